@@ -1,0 +1,25 @@
+"""A transaction that a person should look at."""
+
+from msgspec import Struct
+
+
+class Reason(Struct, frozen=True):
+    """How much one feature added to a score."""
+
+    feature: str
+    value: float | str | None
+    contribution: float
+
+
+class Alert(Struct, frozen=True, kw_only=True):
+    transaction_id: str
+    event_time: float
+    score: float
+    threshold: float
+    model: str
+    amount: float
+    expected_loss: float
+    reasons: list[Reason]
+    """The features that raised the score most, largest first."""
+    fields: dict[str, str] = {}
+    """Other columns of the transaction, where the scorer was asked for them."""

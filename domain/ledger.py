@@ -1,0 +1,42 @@
+"""The record of scored transactions that scorers write and the monitor reads."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+FEATURE_BINS = 16
+"""A sampled feature takes half a byte. The last bin holds missing values and unseen categories."""
+
+_SAMPLE_BYTES_PER_TRANSACTION = 3
+
+
+@dataclass(frozen=True, slots=True)
+class LedgerBlock:
+    """One scored batch."""
+
+    model: str
+    revision: int
+    ids: NDArray[np.uint64]
+    times: NDArray[np.uint32]
+    """Event time, rounded down to seconds."""
+    scores: NDArray[np.float32]
+    alerts: NDArray[np.bool_]
+    amounts: NDArray[np.float32]
+    entities: NDArray[np.uint32] | None
+    feature_bins: NDArray[np.uint8]
+    """For each row that `drift_sample` picks, the bin of each of ``Schema.inputs``."""
+    shadow_model: str | None = None
+    shadow_scores: NDArray[np.float32] | None = None
+    shadow_alerts: NDArray[np.bool_] | None = None
+    """What the shadow model would have decided."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def drift_sample(ids: NDArray[np.uint64], features: int) -> NDArray[np.bool_]:
+    """The rows whose features the ledger keeps. They are picked by id, so batching cannot change the sample."""
+    one_in = max(1, math.ceil(features / 2 / _SAMPLE_BYTES_PER_TRANSACTION))
+    return (ids >> np.uint64(32)).astype(np.uint32) <= np.uint32((2**32 - 1) // one_in)

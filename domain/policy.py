@@ -1,0 +1,92 @@
+"""How scores become decisions. Training, the scorer, the monitor and the backtest all decide here."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from .errors import TauwatchError
+
+Floats = NDArray[np.floating]
+
+# Keeps the log-odds of the scores 0 and 1 finite.
+_SCORE_MARGIN = 0.005
+
+
+class Costs(Struct, frozen=True):
+    """The price of a missed fraud (``fn``) and of a false alert (``fp``)."""
+
+    fn: float = 20.0
+    fp: float = 1.0
+    by_amount: bool = False
+    """A missed fraud costs its amount, and ``fn`` is only the typical one."""
+
+    def __post_init__(self) -> None:
+        if not (0 < self.fn < math.inf and 0 < self.fp < math.inf):
+            raise TauwatchError(f"costs must be positive numbers, not {self.fn:g} and {self.fp:g}")
+
+    @property
+    def break_even(self) -> float:
+        """The fraud probability above which an alert pays."""
+        return self.fp / (self.fn + self.fp)
+
+    def of_missing(self, amounts: Floats) -> NDArray[np.float64]:
+        """What each transaction costs if it is a fraud and raises no alert."""
+        return np.abs(amounts, dtype=np.float64) if self.by_amount else np.full(len(amounts), self.fn, np.float64)
+
+    def total(self, alerts: NDArray[np.bool_], frauds: NDArray[np.bool_], amounts: Floats) -> float:
+        return float(self.of_missing(amounts[frauds & ~alerts]).sum() + self.fp * np.count_nonzero(alerts & ~frauds))
+
+
+def log_odds(scores: Floats) -> NDArray[np.float64]:
+    scores = np.asarray(scores, np.float64)
+    return np.log((scores + _SCORE_MARGIN) / (1 + _SCORE_MARGIN - scores))
+
+
+class Calibration(Struct, frozen=True):
+    """Platt scaling: a class-weighted forest's score is not a probability."""
+
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def probability(self, scores: Floats) -> NDArray[np.float64]:
+        return 0.5 + 0.5 * np.tanh((self.slope * log_odds(scores) + self.intercept) / 2)
+
+
+class Limits(Struct, frozen=True):
+    """No threshold is chosen or recommended that breaks these."""
+
+    min_precision: float | None = None
+    max_alerts_per_day: float | None = None
+
+
+class Policy(Struct, frozen=True):
+    threshold: float
+    costs: Costs = Costs()
+    calibration: Calibration = Calibration()
+    limits: Limits = Limits()
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.threshold <= 1:
+            raise TauwatchError(f"a threshold lies between 0 and 1, and {self.threshold:g} does not")
+
+    def risk(self, scores: Floats, amounts: Floats) -> NDArray[np.float64]:
+        """What the threshold is compared with, from 0 to 1.
+
+        With flat costs it is the score. With costs by amount it is the expected loss of letting the transaction
+        pass, as a share of that and the expected loss of alerting, so that 0.5 is break-even.
+        """
+        if not self.costs.by_amount:
+            return np.asarray(scores, np.float64)
+        probability = self.calibration.probability(scores)
+        passing = probability * self.costs.of_missing(amounts)
+        return passing / np.maximum(passing + (1 - probability) * self.costs.fp, np.finfo(np.float64).tiny)
+
+    def decide(self, scores: Floats, amounts: Floats) -> NDArray[np.bool_]:
+        """Which transactions raise an alert."""
+        return self.risk(scores, amounts) >= self.threshold
+
+    def expected_loss(self, scores: Floats, amounts: Floats) -> NDArray[np.float64]:
+        """The money at stake, by which reviewers can order their work."""
+        return self.calibration.probability(scores) * np.abs(amounts)

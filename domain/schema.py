@@ -1,0 +1,44 @@
+"""What a table's columns mean."""
+
+from msgspec import Struct
+
+from .times import DAY
+
+DEFAULT_HORIZON = 30 * DAY
+BUCKETS_PER_HORIZON = 180
+
+
+class Schema(Struct, frozen=True, kw_only=True):
+    """The roles of a table's columns. A bundle stores it, so that files and topics are read as in training."""
+
+    name: str
+    time_column: str
+    label_column: str
+    numeric: tuple[str, ...]
+    """Features that are numbers. The amount is among them unless it was ignored."""
+    categorical: tuple[str, ...] = ()
+    time_unit: float = 1.0
+    """Seconds in one unit of a numeric time column."""
+    id_column: str | None = None
+    amount_column: str | None = None
+    entity_column: str | None = None
+    """The card or account."""
+    label_time_column: str | None = None
+    withheld: tuple[str, ...] = ()
+    """Columns that are never sent: they give the label away, or the user ignored them."""
+    has_calendar: bool = True
+    """False where times count from the start of the data: there is an hour of day, but no weekday or date."""
+    timezone: str = "UTC"
+    currency: str = ""
+    horizon: float = DEFAULT_HORIZON
+    """The age, in seconds, at which a transaction with no label counts as legitimate."""
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns that features are made from, in the order that every array keeps."""
+        return self.numeric + self.categorical
+
+
+def bucket_seconds(horizon: float) -> float:
+    """The step of event time by which the monitor judges and a replay marks its progress: 4 hours in 30 days."""
+    return float(max(1, round(horizon / BUCKETS_PER_HORIZON)))
