@@ -1,0 +1,32 @@
+"""Files of transactions: reading, writing, the public data sets and synthetic ones.
+
+Names load on first use, so that the calendar and the column choices come without pyarrow.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .choices import ColumnChoices as ColumnChoices
+    from .labels import read_labels as read_labels
+    from .merge import read_tables as read_tables
+    from .read import read_table as read_table
+    from .synthetic import synthetic_table as synthetic_table
+    from .table import Table as Table
+    from .write import write_table as write_table
+
+_HOMES = {
+    "ColumnChoices": "choices",
+    "Table": "table",
+    "read_labels": "labels",
+    "read_table": "read",
+    "read_tables": "merge",
+    "synthetic_table": "synthetic",
+    "write_table": "write",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

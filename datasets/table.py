@@ -1,12 +1,24 @@
 """A file's rows in memory, with their meaning known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..domain import Categories, Schema, Transactions
+from .arrays import from_numpy, to_numpy, whole
+
+_PER_ROW = ("columns", "times", "rows", "own_ids", "frauds", "label_times", "exposure")
+
+
+class Source(NamedTuple):
+    """One of the files that a table was read from."""
+
+    digest: str
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -20,7 +32,7 @@ class Table:
     """
     times: NDArray[np.float64]
     rows: NDArray[np.int64]
-    """Each row's place among the file's data rows, from 0."""
+    """Each row's place among the file's data rows, from 0. It runs on from one file to the next."""
     digest: str
     """Of the whole file's parsed values, so that every way of saving one table has the same."""
     own_ids: pa.Array | None = None
@@ -29,38 +41,54 @@ class Table:
     """When each label became known; NaN where the file does not say."""
     exposure: NDArray[np.float64] | None = None
     """How much of a label each row is worth: under 1 for a young row whose chargeback may yet come."""
+    sources: tuple[Source, ...] = ()
+    """The files, in the order in which ``rows`` counts through them."""
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, rows: NDArray[np.intp]) -> "Table":
-        per_row = {
-            name: getattr(self, name)
-            for name in ("columns", "times", "rows", "own_ids", "frauds", "label_times", "exposure")
+        places = from_numpy(np.asarray(rows, np.int64))
+        taken = {
+            name: values.take(rows if isinstance(values, np.ndarray) else places)
+            for name in _PER_ROW
+            if (values := getattr(self, name)) is not None
         }
-        return replace(self, **{name: values.take(rows) for name, values in per_row.items() if values is not None})
+        return replace(self, **taken)
+
+    def chunks(self, size: int) -> Iterator["Table"]:
+        """Slices of at most ``size`` rows, in order, that share this table's memory."""
+        present = {name: values for name in _PER_ROW if (values := getattr(self, name)) is not None}
+        for start in range(0, len(self), size):
+            yield replace(self, **{name: values[start : start + size] for name, values in present.items()})
 
     def ids(self) -> list[str]:
+        """The table's own ids, or else ones made of each row's file and its place there."""
         if self.own_ids is not None:
             return self.own_ids.to_pylist()
-        prefix = self.digest[:10]
-        return [f"{prefix}-{row}" for row in self.rows.tolist()]
+        prefixes = [source.digest[:10] for source in self.sources] or [self.digest[:10]]
+        starts = np.cumsum([0, *(source.rows for source in self.sources[:-1])])
+        files = np.searchsorted(starts, self.rows, side="right") - 1
+        places = (self.rows - starts[files]).tolist()
+        return [f"{prefixes[file]}-{place}" for file, place in zip(files.tolist(), places, strict=True)]
 
     def entities(self) -> list[str] | None:
         name = self.schema.entity_column
-        return self.columns[name].fill_null("").to_pylist() if name in self.columns.column_names else None
+        if name not in self.columns.column_names:
+            return None
+        return [entity or "" for entity in self.columns[name].to_pylist()]
 
     def transactions(self) -> Transactions:
         schema = self.schema
         numbers = np.empty((len(self), len(schema.numeric)), np.float32)
         for place, name in enumerate(schema.numeric):
-            numbers[:, place] = self.columns[name].to_numpy()
+            numbers[:, place] = to_numpy(self.columns[name])
         amounts = np.zeros(len(self), np.float32)
         if schema.amount_column in self.columns.column_names:
-            amounts[:] = np.nan_to_num(self.columns[schema.amount_column].to_numpy())
+            amounts[:] = np.nan_to_num(to_numpy(self.columns[schema.amount_column]))
         return Transactions(self.times, numbers, tuple(map(self._categories, schema.categorical)), amounts)
 
     def _categories(self, name: str) -> Categories:
-        column = self.columns[name].combine_chunks()
+        column = whole(self.columns[name])
         values = column.dictionary.to_pylist()
-        return Categories(column.indices.cast(pa.int32()).fill_null(len(values)).to_numpy(), [*values, None])
+        return Categories(to_numpy(column.indices.cast(pa.int32()), missing=len(values)), [*values, None])
