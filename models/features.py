@@ -1,0 +1,148 @@
+"""From transactions to the forest's inputs. Training and scoring share this code."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from numba import njit
+from numpy.typing import NDArray
+from xxhash import xxh32_intdigest
+
+from ..datasets.calendar import hour_of_day, weekday
+from ..domain import Categories, Schema, Transactions
+from ..domain.ledger import FEATURE_BINS
+
+ONE_HOT_CATEGORIES = 64
+"""The commonest values of a text column get an input each. Any other value sets none of them."""
+
+MISSING = 0
+_MISSING_BIN = FEATURE_BINS - 1
+_QUANTILE_ROWS = 100_000
+_SEPARATORS = re.compile(r"[\s_-]+")
+
+Clock = Literal["hour of day", "weekday"]
+_CLOCKS = {"hour of day": hour_of_day, "weekday": weekday}
+
+
+class Encoding(Struct, frozen=True):
+    """What training learnt about the features."""
+
+    clock: tuple[Clock, ...]
+    categories: tuple[tuple[int, ...], ...]
+    """For each text column the keys of its values, commonest first. A bundle never holds the text itself."""
+    bin_edges: tuple[tuple[float, ...], ...]
+    """For each numeric column."""
+
+
+@lru_cache(maxsize=1 << 16)
+def category_key(value: str | None) -> int:
+    """One number for every spelling of a value: ``CASH-OUT``, ``cash_out`` and ``Cash Out``."""
+    text = (value or "").strip().casefold()
+    # A leading dash is a sign, and "-1" is not "1".
+    return xxh32_intdigest((text[0] + _SEPARATORS.sub("", text[1:])).encode()) if text else MISSING
+
+
+def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
+    sample = transactions.numbers[:: 1 + len(transactions) // _QUANTILE_ROWS]
+    return Encoding(
+        clock=("hour of day", "weekday") if schema.has_calendar else ("hour of day",),
+        categories=tuple(map(_commonest_first, transactions.categories)),
+        bin_edges=tuple(map(_quantile_edges, sample.T)),
+    )
+
+
+def _commonest_first(column: Categories) -> tuple[int, ...]:
+    counts = Counter[int]()
+    for value, count in zip(column.values, np.bincount(column.codes).tolist(), strict=False):
+        counts[category_key(value)] += count
+    return tuple(sorted(+counts, key=lambda key: (-counts[key], key)))
+
+
+def _quantile_edges(values: NDArray[np.float32]) -> tuple[float, ...]:
+    values = values[~np.isnan(values)]
+    shares = np.arange(1, _MISSING_BIN) / _MISSING_BIN
+    return tuple(np.unique(np.quantile(values, shares, method="lower")).tolist()) if len(values) else ()
+
+
+class Features:
+    """The inputs are the numeric columns, then the clock, then one-hot categories."""
+
+    def __init__(self, schema: Schema, encoding: Encoding) -> None:
+        self.schema, self.encoding = schema, encoding
+        self.names = (*schema.numeric, *encoding.clock, *schema.categorical)
+        self._ranks = [{key: rank for rank, key in enumerate(keys)} for keys in encoding.categories]
+        self._one_hot_widths = [min(len(keys), ONE_HOT_CATEGORIES) for keys in encoding.categories]
+        self._plain_width = len(schema.numeric) + len(encoding.clock)
+        widths = [1] * self._plain_width + self._one_hot_widths
+        if len(widths) != len(self.names) or 0 in widths:
+            raise ValueError("the encoding does not fit the schema")
+        self.width = sum(widths)
+        self.starts = np.cumsum([0, *widths[:-1]], dtype=np.intp)
+        """For each of ``names``, its first input."""
+        self._edges = np.full((len(schema.numeric), _MISSING_BIN - 1), np.inf, np.float32)
+        for row, edges in zip(self._edges, encoding.bin_edges, strict=True):
+            row[: len(edges)] = edges
+
+    def matrix(self, transactions: Transactions) -> NDArray[np.float32]:
+        inputs = np.empty((len(transactions), self.width), np.float32)
+        numeric = len(self.schema.numeric)
+        inputs[:, :numeric] = transactions.numbers
+        for place, name in enumerate(self.encoding.clock, numeric):
+            inputs[:, place] = _CLOCKS[name](transactions.times, self.schema.timezone)
+        start = self._plain_width
+        for column, ranks, width in zip(transactions.categories, self._ranks, self._one_hot_widths, strict=True):
+            hot = np.array([ranks.get(key, width) for key in map(category_key, column.values)], np.int32)
+            _one_hot(inputs, start, width, hot[column.codes])
+            start += width
+        return inputs
+
+    def value(
+        self, transactions: Transactions, inputs: NDArray[np.float32], row: int, feature: int
+    ) -> float | str | None:
+        """What a person would read in the transaction for one of ``names``."""
+        if feature >= self._plain_width:
+            column = transactions.categories[feature - self._plain_width]
+            return column.values[column.codes[row]]
+        number = inputs[row, feature]
+        # Through its shortest text, so that 19.99 does not read 19.989999771.
+        return None if number != number else float(str(number))
+
+    def unseen(self, transactions: Transactions) -> int:
+        """How many values, missing ones aside, training never met."""
+        count = 0
+        for column, ranks in zip(transactions.categories, self._ranks, strict=True):
+            is_new = [key != MISSING and key not in ranks for key in map(category_key, column.values)]
+            if any(is_new):
+                count += int(np.count_nonzero(np.array(is_new)[column.codes]))
+        return count
+
+    def bins(self, transactions: Transactions) -> NDArray[np.uint8]:
+        bins = np.empty((len(transactions), len(self.schema.inputs)), np.uint8)
+        _bin_numbers(transactions.numbers, self._edges, bins)
+        for place, (column, ranks) in enumerate(zip(transactions.categories, self._ranks, strict=True)):
+            of_value = [
+                min(ranks[key], _MISSING_BIN - 1) if key != MISSING and key in ranks else _MISSING_BIN
+                for key in map(category_key, column.values)
+            ]
+            bins[:, len(self._edges) + place] = np.array(of_value, np.uint8)[column.codes]
+        return bins
+
+
+@njit(cache=True, nogil=True)
+def _one_hot(inputs: NDArray[np.float32], start: int, width: int, hot: NDArray[np.int32]) -> None:
+    for row in range(len(hot)):
+        for place in range(width):
+            inputs[row, start + place] = hot[row] == place
+
+
+@njit(cache=True, nogil=True)
+def _bin_numbers(numbers: NDArray[np.float32], edges: NDArray[np.float32], bins: NDArray[np.uint8]) -> None:
+    for row in range(len(numbers)):
+        for feature in range(len(edges)):
+            number, below = numbers[row, feature], 0
+            for edge in range(_MISSING_BIN - 1):
+                below += edges[feature, edge] < number
+            bins[row, feature] = below if number == number else _MISSING_BIN

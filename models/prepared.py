@@ -1,0 +1,83 @@
+"""A table made ready for fitting: labels weighed, rows split, features encoded."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ..datasets.table import Table
+from ..domain import Costs, TauwatchError
+from .exposure import known_labels
+from .features import Features, learn_encoding
+from .options import TrainingOptions
+from .reference import transactions_per_day
+from .rows import Examples, Indexes, Scored
+from .splits import Split, split_rows
+
+log = logging.getLogger(__name__)
+
+_FEWEST_FRAUDS = 10
+FEWEST_IN_A_PART = 3
+_ENOUGH_FOR_A_STEADY_THRESHOLD = 20
+
+Scorer = Callable[[NDArray[np.float32]], NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Prepared:
+    table: Table
+    split: Split
+    features: Features
+    examples: Examples
+    amounts: NDArray[np.float32]
+    costs: Costs
+
+    def scored(self, rows: Indexes, score: Scorer) -> Scored:
+        times, examples = self.table.times, self.examples.take(rows)
+        per_day = transactions_per_day(times, times[rows]) if len(rows) else 0.0
+        return Scored(score(examples.inputs), examples.frauds, self.amounts[rows], examples.weights, per_day)
+
+
+def prepare(table: Table, options: TrainingOptions) -> Prepared:
+    frauds, weights = known_labels(table, options.labels_as_of)
+    # A row with no exposure says nothing yet, so it takes no place in any part.
+    usable = np.flatnonzero(weights > 0)
+    check_enough("the table", frauds[usable], _FEWEST_FRAUDS)
+    if options.all_rows:
+        split = Split(usable, usable, usable[:0])
+    else:
+        part = table if len(usable) == len(table) else table.take(usable)
+        parts = split_rows(part, frauds[usable], options.split, options.fractions, options.seed)
+        split = Split(*(usable[rows] for rows in parts))
+        advice = f" The table has {frauds.sum():,} in all: try other --fractions, another --split, or --all-rows."
+        check_enough("the training part", frauds[split.train], FEWEST_IN_A_PART, advice)
+        check_enough("the validation part", frauds[split.validation], FEWEST_IN_A_PART, advice)
+        if (count := frauds[split.validation].sum()) < _ENOUGH_FOR_A_STEADY_THRESHOLD:
+            log.warning("The threshold rests on only %d validation frauds, so it is rough.%s", count, advice)
+    transactions = table.transactions()
+    features = Features(table.schema, learn_encoding(table.schema, transactions.take(split.train)))
+    costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])
+    examples = Examples(features.matrix(transactions), frauds, weights)
+    return Prepared(table, split, features, examples, transactions.amounts, costs)
+
+
+def check_enough(part: str, frauds: NDArray[np.bool_], fewest: int, advice: str = "") -> None:
+    count = int(frauds.sum())
+    if count < fewest:
+        raise TauwatchError(
+            f"too few frauds to choose a threshold: {part} has {count} in {len(frauds):,} rows, "
+            f"and needs at least {fewest}.{advice}"
+        )
+    if count == len(frauds):
+        raise TauwatchError(f"all {count:,} rows of {part} are frauds, and a threshold needs legitimate rows too")
+
+
+def typical_costs(costs: Costs, fraud_amounts: NDArray[np.float32]) -> Costs:
+    if not costs.by_amount:
+        return costs
+    if not fraud_amounts.any():
+        raise TauwatchError("costs by amount need the amounts of frauds, and there are none: pass --amount-column")
+    return replace(costs, fn=float(costs.of_missing(fraud_amounts).mean()))
