@@ -25,7 +25,7 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, missing: float = np.nan) -> NDA
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8()), bool(missing == 1)).view(np.bool_)
     if array.null_count or not len(array):
-        kind = np.dtype(str(array.type).replace("double", "float64"))
+        kind = np.dtype(f"f{array.type.byte_width}" if pa.types.is_floating(array.type) else str(array.type))
         if not len(array):
             return np.empty(0, kind)
         array = pc.coalesce(array, from_numpy(np.array([missing], kind))[0])
@@ -50,4 +50,15 @@ def text(value: str) -> pa.Scalar:
 
 
 def null_where(mask: pa.Array, values: pa.Array) -> pa.Array:
-    return pc.if_else(mask, pa.nulls(1, values.type)[0], values) if mask.true_count else values
+    return pc.if_else(mask, pa.nulls(1, values.type)[0], values) if pc.any(mask).as_py() else values
+
+
+def matching(values: pa.Array | pa.ChunkedArray, pattern: str, missing: bool = False) -> NDArray[np.bool_]:
+    return to_numpy(pc.match_substring_regex(values, pattern), missing)
+
+
+def first_filled(values: pa.Array | pa.ChunkedArray, most: int = 1000) -> pa.Array:
+    """The first texts that are not empty."""
+    filled = to_numpy(pc.binary_length(values).cast(pa.bool_()))
+    end = most if filled[:most].all() else np.flatnonzero(filled)[:most].max(initial=0) + 1
+    return whole(values[:end]).filter(from_numpy(filled[:end]))

@@ -1,9 +1,12 @@
 """The data sets that are known by their columns."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..domain import Schema
 from ..domain.times import DAY, HOUR
+from .names import RESERVED, TIME, is_index, key
+from .sheet import Sheet
 
 
 class DataSet(NamedTuple):
@@ -45,6 +48,7 @@ SPARKOV = Schema(
     id_column="trans_num",
     amount_column="amt",
     entity_column="cc_num",
+    withheld=("unix_time",),  # seven years behind the date in the published file
     currency="USD",
 )
 CARDS = Schema(
@@ -64,9 +68,33 @@ CARDS = Schema(
 
 _SPARKOV_OTHERS = (
     "merchant", "first", "last", "gender", "street", "city", "state", "zip", "lat", "long", "city_pop", "job", "dob",
-    "unix_time", "merch_lat", "merch_long",
+    "merch_lat", "merch_long",
 )  # fmt: skip
 DATA_SETS = (DataSet(ULB), DataSet(PAYSIM, ("nameDest",)), DataSet(SPARKOV, _SPARKOV_OTHERS), DataSet(CARDS))
 
 # The PaySim simulator's own headers, where they differ from the published file's by more than letter case.
 ALIASES = {"type": "action", "oldbalanceOrg": "oldBalanceOrig"}
+
+# With fewer of a data set's columns than this, a table must have no others to be taken for it.
+_TELLING_COLUMNS = 7
+
+
+def locate(sheet: Sheet, name: str | None) -> str | None:
+    """A schema's column in the sheet's own spelling."""
+    return sheet.find(name, ALIASES.get(name or ""))
+
+
+def recognise(sheet: Sheet, ignored: Sequence[str]) -> Schema | None:
+    """The data set whose features and time the sheet has. An export has ``event_time`` in place of its own."""
+    for schema, others in DATA_SETS:
+        needed = [name for name in schema.inputs if key(name) not in map(key, ignored)]
+        if not all(locate(sheet, name) for name in needed) or not sheet.find(schema.time_column, TIME):
+            continue
+        roles = (schema.time_column, schema.label_column, schema.id_column, schema.entity_column)
+        own = {locate(sheet, name) for name in (*schema.inputs, *roles, *schema.withheld, *others)} - {None}
+        reserved = set(map(sheet.find, RESERVED))
+        foreign = [name for name in sheet.names if name not in own and name not in reserved and not is_index(name)]
+        is_spelled_alike = sheet.find(schema.time_column) or schema.label_column in sheet.names
+        if len(own) >= _TELLING_COLUMNS or (is_spelled_alike and not foreign):
+            return schema
+    return None

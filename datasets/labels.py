@@ -1,6 +1,23 @@
 """Reading a file of chargebacks or verdicts."""
 
+import math
+from pathlib import Path
 from typing import NamedTuple
+
+from .choices import NO_CHOICES, ColumnChoices
+from .files import open_sheet
+from .names import USUAL
+from .sheet import Kind
+from .times import read_times, time_columns, time_kind, with_clock
+from .words import read_frauds, read_ids
+
+_IDS = (*USUAL["id_column"][:-1], "transaction", "transaction_ref", "original_transaction_id", "id")
+_LABELS = (*USUAL["label_column"], "verdict")
+# When the label became known. A transaction_date beside it is not that.
+_TIMES = (
+    *USUAL["label_time_column"], "dispute_date", "report_date", "reported", "received_at", "event_time", "timestamp",
+    "datetime", "created_at", "time", "date",
+)  # fmt: skip
 
 
 class LabelRow(NamedTuple):
@@ -9,3 +26,47 @@ class LabelRow(NamedTuple):
     """None where the file has no label column."""
     time: float | None
     """None where the file does not say."""
+
+
+def read_labels(
+    path: Path | str,
+    *,
+    id_column: str | None = None,
+    time_column: str | None = None,
+    label_column: str | None = None,
+    choices: ColumnChoices = NO_CHOICES,
+) -> list[LabelRow]:
+    """The rows in file order. An id may repeat, as a reversal follows its chargeback, and a day may have no rows."""
+    given = filter(None, (id_column, time_column, label_column))
+    sheet = open_sheet(Path(path), [*given, *_IDS, *_LABELS, *_TIMES], choices)
+
+    def column(chosen: str | None, usual: tuple[str, ...], option: str) -> str | None:
+        if chosen and not sheet.find(chosen):
+            raise sheet.lacks(f"column {chosen!r} for {option}")
+        return sheet.find(chosen, *usual)
+
+    ids = column(id_column, _IDS, "--id-column")
+    if ids is None:
+        raise sheet.lacks("id column that is known by its name", "pass --id-column NAME")
+    label = column(label_column, _LABELS, "--label-column")
+    time = column(time_column, _TIMES, "--time-column")
+    time_parts = time_columns(sheet, time) if time else []
+    kinds: dict[str, Kind] = {ids: "text"}
+    kinds |= {name: time_kind(sheet, name) for name in time_parts}
+    if label:
+        kinds[label] = "category"
+    cells = sheet.read(kinds)
+    count = len(cells[ids].values)
+    if not count:
+        return []
+
+    frauds = times = [None] * count
+    if label:
+        is_fraud, unlabelled = read_frauds(cells[label], choices.fraud_values)
+        cells[label].refuse(unlabelled, "is no label")
+        frauds = is_fraud.tolist()
+    if time_parts:
+        when = with_clock(*(cells[name] for name in time_parts))
+        seconds = read_times(when, choices.time_unit, choices.timezone or "UTC", choices)
+        times = [None if math.isnan(second) else second for second in seconds.tolist()]
+    return list(map(LabelRow, read_ids(cells[ids]).to_pylist(), frauds, times))

@@ -1,18 +1,35 @@
 """Reading a file of transactions."""
 
+import dataclasses
+import logging
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
-from xxhash import xxh3_128_hexdigest
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from ..domain import Schema, TauwatchError
-from .arrays import to_numpy, whole
+from ..domain.times import DAY, HOUR
+from .arrays import null_where, pc, to_numpy, whole
 from .choices import NO_CHOICES, ColumnChoices
-from .known import DATA_SETS
+from .digest import digest
+from .files import open_sheet
+from .known import DATA_SETS, locate
+from .names import USUAL, tells_label, unfit_by_name
+from .numbers import all_plain, read_numbers
+from .roles import Roles, find_roles, first_schema, spare_columns, with_settings
+from .selection import MAX_CATEGORIES, Selection
+from .sheet import Cells, Kind, Sheet, listed, shown
 from .table import Source, Table
+from .times import CALENDAR_STARTS, read_times, spread_through_hours, time_kind, typical, with_clock
+from .words import read_category, read_entities, read_frauds, read_ids, read_text, refuse_repeats
+
+log = logging.getLogger(__name__)
+
+_CODE = re.compile(r"0\d+|\+\d+|\d{12,}(\.0)?")
 
 
 def read_table(
@@ -23,41 +40,167 @@ def read_table(
     need_labels: bool = False,
     extra_columns: bool = False,
 ) -> Table:
-    return read_sheet(
-        pyarrow.parquet.read_table(path)
-        if str(path).endswith(".parquet")
-        else pyarrow.csv.read_csv(path, read_options=pyarrow.csv.ReadOptions(block_size=1 << 26)),
-        schema,
-    )
+    """Read CSV (plain, gzipped or zipped) or Parquet, as ``schema`` or else as its columns and ``choices`` suggest.
+
+    ``extra_columns`` also keeps the columns that have no role and are not withheld.
+    """
+    expected = [name for names in USUAL.values() for name in names]
+    expected += filter(None, (getattr(choices, role) for role in USUAL))
+    for each in [schema] if schema else [known.schema for known in DATA_SETS]:
+        expected += (each.time_column, each.label_column, *each.inputs)
+    table = read_sheet(open_sheet(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
+    pa.default_memory_pool().release_unused()
+    return table
 
 
-def read_sheet(raw: pa.Table, schema: Schema | None = None) -> Table:
-    names = set(raw.column_names)
-    schema = schema or next((known.schema for known in DATA_SETS if names >= set(known.schema.inputs)), None)
-    if schema is None:
-        raise TauwatchError("the table is not a known data set")
-    time = raw[schema.time_column]
-    if schema.has_calendar:
-        time = (
-            (time if pa.types.is_timestamp(time.type) else time.cast(pa.timestamp("s")))
-            .cast(pa.timestamp("s"))
-            .cast(pa.int64())
-        )
-    times = to_numpy(time.cast(pa.float64())) * schema.time_unit
-    columns = {name: whole(raw[name].cast(pa.float64())) for name in schema.numeric}
-    columns |= {name: whole(raw[name].cast(pa.string())).dictionary_encode() for name in schema.categorical}
-    if schema.entity_column and schema.entity_column in names:
-        columns[schema.entity_column] = whole(raw[schema.entity_column].cast(pa.string()))
-    digest = xxh3_128_hexdigest(times.tobytes())
-    ids = whole(raw[schema.id_column].cast(pa.string())) if schema.id_column in names else None
-    frauds = to_numpy(raw[schema.label_column]) == 1 if schema.label_column in names else None
-    return Table(
-        schema,
-        pa.table(columns),
-        times,
-        np.arange(len(times)),
-        digest,
-        ids,
-        frauds,
-        sources=(Source(digest, len(times)),),
+def read_sheet(
+    sheet: Sheet,
+    given: Schema | None = None,
+    choices: ColumnChoices = NO_CHOICES,
+    need_labels: bool = False,
+    extra_columns: bool = False,
+) -> Table:
+    schema = with_settings(given or first_schema(sheet, choices), choices)
+    roles = find_roles(sheet, schema, choices, need_labels)
+    selection = None if given else Selection(sheet, schema, roles, choices)
+    kinds = _role_kinds(sheet, roles) | (selection.kinds if selection else _feature_kinds(sheet, schema, roles))
+    extras = _extra_kinds(sheet, schema, roles) if extra_columns else {}
+    cells = sheet.read(kinds | {name: kind for name, kind in extras.items() if name not in kinds})
+
+    times, has_calendar = _event_times(cells, roles, schema, choices)
+    if not given:
+        schema = replace(schema, has_calendar=has_calendar)
+    elif schema.has_calendar and not has_calendar:
+        raise cells[roles.time[0]].error(0, "is not a date, and the model was trained on dates")
+    frauds = _frauds(cells[roles.label], choices, need_labels) if roles.label else None
+    if selection:
+        schema = selection.schema(cells, frauds)
+    own_ids = read_ids(cells[roles.id]) if roles.id else None
+    if roles.id:
+        refuse_repeats(cells.pop(roles.id), own_ids)
+
+    columns = _columns(sheet, cells, schema, roles, choices)
+    used = {roles.amount, roles.entity, *(locate(sheet, name) for name in (*schema.inputs, *schema.withheld))}
+    columns |= {name: _extra(cells[name], kind) for name, kind in extras.items() if name not in used}
+    table = Table(
+        schema=schema,
+        columns=pa.Table.from_arrays(list(columns.values()), names=list(columns)),
+        times=times,
+        rows=np.arange(len(times)),
+        digest="",
+        own_ids=own_ids,
+        frauds=frauds,
+        label_times=_label_times(cells, roles, schema, choices, times, frauds),
+        exposure=_exposure(cells[roles.exposure], choices) if roles.exposure else None,
     )
+    name = digest(table)
+    return dataclasses.replace(table, digest=name, sources=(Source(name, len(table)),))
+
+
+def _role_kinds(sheet: Sheet, roles: Roles) -> dict[str, Kind]:
+    kinds: dict[str, Kind] = {name: time_kind(sheet, name) for name in (*roles.time, roles.label_time) if name}
+    others: tuple[tuple[str | None, Kind], ...] = (
+        (roles.label, "category"), (roles.amount, "number"), (roles.exposure, "number"),
+        (roles.id, "text"), (roles.entity, "text"),
+    )  # fmt: skip
+    return kinds | {name: kind for name, kind in others if name}
+
+
+def _feature_kinds(sheet: Sheet, schema: Schema, roles: Roles) -> dict[str, Kind]:
+    columns = {name: _feature_column(sheet, schema, roles, name) for name in schema.inputs}
+    if absent := [name for name, column in columns.items() if column is None]:
+        raise sheet.lacks(f"column {listed(absent)}, which the model needs")
+    return {column: "number" if name in schema.numeric else "category" for name, column in columns.items() if column}
+
+
+def _feature_column(sheet: Sheet, schema: Schema, roles: Roles, name: str) -> str | None:
+    return roles.amount if name == schema.amount_column else locate(sheet, name)
+
+
+def _extra_kinds(sheet: Sheet, schema: Schema, roles: Roles) -> dict[str, Kind]:
+    def kind(name: str) -> Kind:
+        sample = sheet.sample(name)
+        is_code = unfit_by_name(name) == "an id" or any(map(_CODE.fullmatch, sample))
+        return "number" if sample and all_plain(sample) and not is_code else "text"
+
+    withheld = {locate(sheet, name) for name in schema.withheld}
+    names = [name for name in spare_columns(sheet, schema, roles) if name not in withheld and not tells_label(name)]
+    return {name: kind(name) for name in names}
+
+
+def _extra(cells: Cells, kind: Kind) -> pa.Array:
+    """No model needs these, so they are never a reason to refuse a file."""
+    if kind == "text" or cells.values.type == pa.string():
+        return whole(read_text(cells))
+    numbers = whole(cells.values).cast(pa.float64(), safe=False)
+    return null_where(pc.invert(pc.is_finite(numbers)), numbers)
+
+
+def _columns(
+    sheet: Sheet, cells: Mapping[str, Cells], schema: Schema, roles: Roles, choices: ColumnChoices
+) -> dict[str, pa.Array]:
+    def own(name: str) -> Cells:
+        return cells[_feature_column(sheet, schema, roles, name) or name]
+
+    amount = [schema.amount_column] if schema.amount_column and roles.amount else []
+    numbers = read_numbers({name: own(name) for name in (*schema.numeric, *amount)}, choices.decimal)
+    columns = {name: whole(values) for name, values in numbers.items()}
+    for name in schema.categorical:
+        columns[name] = read_category(own(name))
+        if (count := len(columns[name].dictionary)) > MAX_CATEGORIES:
+            raise TauwatchError(
+                f"{sheet.name}, column {shown(name)} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}"
+            )
+    if schema.entity_column and roles.entity and schema.entity_column not in columns:
+        columns[schema.entity_column] = whole(read_entities(cells[roles.entity]))
+    return columns
+
+
+def _event_times(
+    cells: Mapping[str, Cells], roles: Roles, schema: Schema, choices: ColumnChoices
+) -> tuple[NDArray[np.float64], bool]:
+    """The times, and whether they have a calendar."""
+    column = with_clock(*(cells[name] for name in roles.time))
+    if not len(column.values):
+        raise TauwatchError(f"{column.sheet.name} has a header but no rows")
+    times = read_times(column, roles.time_unit, schema.timezone, choices)
+    column.refuse(np.isnan(times), "is no time, and every transaction needs one")
+    has_calendar = typical(times) >= CALENDAR_STARTS
+    if roles.time_unit == HOUR and not has_calendar and not (times % HOUR).any():
+        times = spread_through_hours(times)
+    return times, has_calendar and schema.has_calendar
+
+
+def _frauds(cells: Cells, choices: ColumnChoices, need_labels: bool) -> NDArray[np.bool_] | None:
+    frauds, unlabelled = read_frauds(cells, choices.fraud_values)
+    if need_labels:
+        advice = "Remove the rows that have none, or pass --fraud-values 1 to count them as legitimate"
+        cells.refuse(unlabelled, f"is no label. {advice}")
+    if unlabelled.all():
+        return None
+    if unlabelled.any():
+        log.warning("%s rows of %s have no label, and count as legitimate", f"{unlabelled.sum():,}", cells.sheet.name)
+    return frauds
+
+
+def _label_times(
+    cells: Mapping[str, Cells],
+    roles: Roles,
+    schema: Schema,
+    choices: ColumnChoices,
+    times: NDArray[np.float64],
+    frauds: NDArray[np.bool_] | None,
+) -> NDArray[np.float64] | None:
+    if roles.label_time is None or frauds is None:
+        return None
+    column = cells[roles.label_time]
+    known = read_times(column, roles.label_time_unit, schema.timezone, choices)
+    column.refuse(frauds & (known < times - DAY), "is earlier than its transaction")
+    # A date alone is midnight, which can be just before the transaction.
+    return np.maximum(known, times)
+
+
+def _exposure(cells: Cells, choices: ColumnChoices) -> NDArray[np.float64]:
+    exposure = to_numpy(read_numbers({"exposure": cells}, choices.decimal)["exposure"], missing=1)
+    cells.refuse((exposure < 0) | (exposure > 1), "is not a share from 0 to 1")
+    return exposure

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from ..domain import TauwatchError
 from ..domain.times import DAY, HOUR
 from .arrays import from_numpy
+from .arrow_sheet import memory_sheet
 from .calendar import weekday
 from .read import read_sheet
 from .shapes import CARDS_START, SHAPES, Draw
-from .sheet import memory_sheet
 from .table import Table
 
 _CHUNK_ROWS = 65_536

@@ -13,7 +13,7 @@ from ..domain.output import FORMULA_STARTS, replacing
 from .arrays import pc, texts, whole
 
 # Text that already starts with the guarding quote gets another, so that reading can always take one off.
-FORMULA = "'*[" + "".join(f"\\x{ord(start):02x}" for start in FORMULA_STARTS) + "]"
+_FORMULA = "'*[" + "".join(f"\\x{ord(start):02x}" for start in FORMULA_STARTS) + "]"
 
 
 def write_table(chunks: Iterable[pa.Table], path: Path | str) -> None:
@@ -50,5 +50,12 @@ def _guarded(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.type in (pa.string(), pa.large_string()):
-        return pc.replace_substring_regex(column, f"^({FORMULA})", r"'\1")
+        return pc.replace_substring_regex(column, f"^({_FORMULA})", r"'\1")
     return column
+
+
+def unguarded(cells: pa.Array) -> pa.Array:
+    """Text without the quote that kept a spreadsheet from running it."""
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")

@@ -1,0 +1,25 @@
+"""A name for a table's contents that does not depend on how it was saved."""
+
+import numpy as np
+from xxhash import xxh3_128
+
+from ..domain.transactions import hash_ids
+from .arrays import to_numpy, whole
+from .names import key
+from .table import Table
+
+
+def digest(table: Table) -> str:
+    """Of the times, to the millisecond, and the features as a forest sees them."""
+    total = xxh3_128()
+    for chunk in table.chunks(1 << 16):
+        total.update(np.rint(chunk.times * 1000).astype(np.int64).data)
+        for name in sorted(table.schema.numeric, key=key):
+            # Adding zero makes -0.0 and 0.0 one value.
+            total.update((to_numpy(chunk.columns[name]).astype(np.float32) + np.float32(0)).data)
+        for name in sorted(table.schema.categorical, key=key):
+            # Codes count in order of appearance, so they are as stable as the values.
+            total.update(to_numpy(whole(chunk.columns[name]).indices, missing=-1).data)
+    for name in sorted(table.schema.categorical, key=key):
+        total.update(hash_ids(whole(table.columns[name]).dictionary.to_pylist()).tobytes())
+    return total.hexdigest()

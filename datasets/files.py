@@ -1,0 +1,74 @@
+"""Opening a file as a sheet, by what its first bytes say that it is."""
+
+import codecs
+import gzip
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, TextIO
+
+from ..domain import TauwatchError
+from .arrow_sheet import parquet_sheet
+from .choices import ColumnChoices
+from .csv_sheet import CsvSheet
+from .sheet import Sheet, listed
+
+
+def open_sheet(path: Path, expected: Collection[str], choices: ColumnChoices) -> Sheet:
+    """``expected`` holds names that the header may have, which tell it from a title."""
+    if not path.is_file():
+        raise TauwatchError(f"{path} is not a regular file" if path.exists() else f"{path} does not exist")
+    with path.open("rb") as file:
+        start = file.read(4)
+    if start == b"PAR1":
+        return parquet_sheet(path)
+    if start == b"\xd0\xcf\x11\xe0":
+        raise _workbook(path)
+
+    @contextmanager
+    def open_text() -> Iterator[TextIO]:
+        try:
+            with _unpacked(path, start) as file:
+                # The json module reads byte-order marks. Undecodable bytes pass, so that their line can be named.
+                encoding = choices.encoding or json.detect_encoding(file.peek(4)[:4])
+                yield _text(file, encoding)
+        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+            raise TauwatchError(f"{path} is damaged or cut off: {error}") from None
+        except UnicodeError:
+            raise TauwatchError(f"{path} is not text in this encoding: pass --encoding, or save it as UTF-8") from None
+
+    return CsvSheet(str(path), open_text, expected, choices)
+
+
+def _text(file: IO[bytes], encoding: str) -> TextIO:
+    try:
+        name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        return io.TextIOWrapper(file, name, errors="surrogateescape", newline="")
+    except LookupError:
+        raise TauwatchError(f"{encoding!r} is not a text encoding: give a name like cp1252 or utf-16") from None
+
+
+def _unpacked(path: Path, start: bytes) -> Any:
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.open(path)
+    if start != b"PK\x03\x04":
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:
+        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            raise _workbook(path)
+        files = [name for name in archive.namelist() if name[-1:] != "/" and PurePosixPath(name).name[:1] != "."]
+        tables = [name for name in files if name.lower().endswith((".csv", ".tsv"))] or files
+        if len(tables) != 1 or tables[0].lower().endswith((".parquet", ".gz", ".zip")):
+            raise TauwatchError(f"{path} must hold one CSV file, but holds {listed(tables) or 'none'}: unpack it")
+        try:
+            return archive.open(tables[0])
+        except RuntimeError as error:  # a password, or an unknown compression
+            raise TauwatchError(f"cannot unpack {path}: {error}") from None
+
+
+def _workbook(path: Path) -> TauwatchError:
+    return TauwatchError(f"{path} is a spreadsheet workbook: save the sheet as CSV")

@@ -1,0 +1,153 @@
+"""Choosing a table's features."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ..domain import Schema, TauwatchError
+from .arrays import first_filled, matching, pc, texts, to_numpy, whole
+from .choices import ColumnChoices
+from .dates import DATE
+from .known import ALIASES, locate
+from .names import key, tells_label, unfit_by_name
+from .numbers import MISSING, all_plain, mostly_numbers
+from .roles import Roles, spare_columns
+from .sheet import Cells, Kind, Sheet, listed
+
+log = logging.getLogger(__name__)
+
+MAX_FEATURES = 2_000
+MAX_CATEGORIES = 100_000
+USUAL_CATEGORIES = 1_000
+
+_ENOUGH_ROWS = 50
+_LEAK = "gives the label away"
+_TEXT_PATTERNS = {
+    "a date or time": DATE + r"|^\d{1,2}:\d\d",
+    "personal": r"^\S+@\S+\.\S+$|^\d{1,3}(\.\d{1,3}){3}$|^\+?\d[\d ()-]{9,}$",
+    "free text": r"^.{60}|^(\S+ +){7}",
+}
+
+
+class Selection:
+    """Names rule columns out first. The others are read, and judged by their values."""
+
+    def __init__(self, sheet: Sheet, schema: Schema, roles: Roles, choices: ColumnChoices) -> None:
+        self._sheet, self._schema, self._roles = sheet, schema, roles
+        self._is_known = bool(schema.inputs)
+        self._left_out: dict[str, str] = {}
+        usual, ignored, withheld, self._codes = (
+            [column for name in names if (column := locate(sheet, name))]
+            for names in (schema.inputs, choices.ignore, schema.withheld, choices.categorical)
+        )
+        asked = {locate(sheet, name) for name in (*choices.include, *choices.categorical)}
+        spare = spare_columns(sheet, schema, roles)
+        if barred := [name for name in sheet.names if name in asked and name not in spare]:
+            raise TauwatchError(f"{listed(barred)} cannot be a feature: it is the label, the id, a time or an index")
+        self._trusted = {*usual, *asked, roles.amount}
+        self._codes += [column for name in schema.categorical if (column := locate(sheet, name))]
+        self._numbers = {roles.amount, *(locate(sheet, name) for name in schema.numeric)}
+
+        self.kinds: dict[str, Kind] = {}
+        """The columns to read, the known features first."""
+        for name in dict.fromkeys((*usual, *spare)):
+            if name in ignored:
+                self._left_out[name] = "ignored"
+            elif name not in self._trusted and (reason := self._unfit_by_name(name, name in withheld)):
+                self._left_out[name] = reason
+            elif name in spare:
+                sheet.find(name)  # refuses a name that stands twice
+                is_number = name in self._numbers or (sheet.sample(name) and all_plain(sheet.sample(name)))
+                self.kinds[name] = "category" if name in self._codes else "number" if is_number else "text"
+        if len(self.kinds) > MAX_FEATURES:
+            raise TauwatchError(f"{sheet.name} has {len(self.kinds):,} features, and the limit is {MAX_FEATURES:,}")
+
+    def _unfit_by_name(self, name: str, is_withheld: bool) -> str | None:
+        if tells_label(name) or (is_withheld and not unfit_by_name(name)):
+            return _LEAK
+        if name == self._roles.entity:
+            return "the card or account"
+        return unfit_by_name(name) or ("not a usual feature of this data set" if self._is_known else None)
+
+    def schema(self, cells: Mapping[str, Cells], frauds: NDArray[np.bool_] | None) -> Schema:
+        """The schema with its features, given the columns of ``kinds``."""
+        numeric, categorical = [], []
+        for name in self.kinds:
+            values = cells[name].values
+            is_number = name not in self._codes and (name in self._numbers or _holds_numbers(values))
+            if name not in self._trusted and (reason := _unfit_by_values(values, is_number, frauds)):
+                self._left_out[name] = reason
+            else:
+                (numeric if is_number else categorical).append(self._own_name(name))
+        self._report(numeric + categorical)
+        hidden = [self._own_name(name) for name, reason in self._left_out.items() if reason in (_LEAK, "ignored")]
+        features = set(map(key, numeric + categorical))
+        withheld = {key(name): name for name in (*self._schema.withheld, *hidden) if key(name) not in features}
+        return replace(
+            self._schema, numeric=tuple(numeric), categorical=tuple(categorical), withheld=tuple(withheld.values())
+        )
+
+    def _own_name(self, column: str) -> str:
+        """A known data set's columns keep their published spelling."""
+        if not self._is_known:
+            return column
+        names = (*self._schema.inputs, *self._schema.withheld)
+        return next((name for name in names if key(column) in (key(name), key(ALIASES.get(name, name)))), column)
+
+    def _report(self, features: list[str]) -> None:
+        by_reason = defaultdict(list)
+        for name, reason in self._left_out.items():
+            by_reason[reason].append(name)
+        left_out = "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
+        if not features:
+            advice = f": left out are {left_out}. Bring one back with --include NAME" if left_out else ""
+            raise TauwatchError(f"{self._sheet.name} has no column to use as a feature{advice}")
+        if left_out or not self._is_known:
+            log.info("Features: %s", listed(features, most=40))
+        if left_out:
+            log.info("Left out, unless named in --include: %s", left_out)
+
+
+def _holds_numbers(values: pa.ChunkedArray) -> bool:
+    if values.type == pa.string():
+        return mostly_numbers(first_filled(values))
+    return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+
+
+def _unfit_by_values(values: pa.ChunkedArray, is_number: bool, frauds: NDArray[np.bool_] | None) -> str | None:
+    text = values.cast(pa.string())
+    filled = to_numpy(text.is_valid()) & ~to_numpy(pc.is_in(text, texts(MISSING if is_number else [""])))
+    if not filled.any():
+        return "empty"
+    if frauds is not None and _gives_away(text, filled, frauds):
+        return _LEAK
+    sample = first_filled(text)
+    if is_number:
+        is_long = matching(sample, r"^\d{1,3}([ ,.\xa0]?\d{3}){3,}(\.0)?$|^\d(\.\d+)?[eE]\+(09?|[1-9]\d)$|^\d{9}$")
+        if is_long.mean() > 0.9:
+            return "an id, a card number or a time"
+        counts = len(sample) >= _ENOUGH_ROWS and matching(sample, r"^\d{1,9}$").all()
+        return "counts the rows" if counts and (np.diff(to_numpy(sample.cast(pa.int64()))) > 0).all() else None
+    for reason, pattern in _TEXT_PATTERNS.items():
+        if matching(sample, pattern).mean() > 0.5:
+            return reason
+    distinct = pc.count_distinct(text).as_py()
+    too_many = distinct > USUAL_CATEGORIES or _ENOUGH_ROWS <= filled.sum() < 1.25 * distinct
+    return "too many different values" if too_many else None
+
+
+def _gives_away(text: pa.ChunkedArray, filled: NDArray[np.bool_], frauds: NDArray[np.bool_]) -> bool:
+    """Whether the column is filled for one class alone, or is the label in other words."""
+    if min(frauds.sum(), (~frauds).sum()) < 10:
+        return False
+    if (filled == frauds).all() or (filled != frauds).all():
+        return True
+    if pc.count_distinct(text[:1000]).as_py() > 2:
+        return False
+    codes = to_numpy(whole(text.dictionary_encode()).indices, missing=-1)
+    return codes.max() <= 1 and bool(((codes == codes[frauds.argmax()]) == frauds).all())
