@@ -1,6 +1,5 @@
-"""Other libraries' forests as the arrays that `Forest.from_arrays` reads."""
+"""Other libraries' forests as node arrays, a count of features and the features' names."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -8,6 +7,8 @@ import numpy as np
 
 from ..domain.errors import TauwatchError
 from .forest_nodes import DTYPES, LEAF
+
+Converted = tuple[dict[str, np.ndarray], int, tuple[str, ...]]
 
 # XGBoost keeps its leaves in float32, so a pure one comes back a few steps away from 1.
 ROUNDING = 1e-5
@@ -17,7 +18,7 @@ NOT_A_FOREST = (
 )
 
 
-def sklearn_arrays(classifier: Any) -> dict[str, np.ndarray]:
+def convert_sklearn(classifier: Any) -> Converted:
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
     from sklearn.tree import DecisionTreeClassifier
 
@@ -34,7 +35,7 @@ def sklearn_arrays(classifier: Any) -> dict[str, np.ndarray]:
     if model.n_classes_ != 2:
         raise TauwatchError(f"A fraud model has two classes, legitimate and fraud; the {kind} has {model.n_classes_}.")
     trees = [_sklearn_tree(estimator.tree_) for estimator in getattr(model, "estimators_", [model])]
-    return _join(trees, model.n_features_in_, getattr(model, "feature_names_in_", ()))
+    return _join(trees), model.n_features_in_, tuple(map(str, getattr(model, "feature_names_in_", ())))
 
 
 def _sklearn_tree(tree: Any) -> dict[str, np.ndarray]:
@@ -50,12 +51,13 @@ def _sklearn_tree(tree: Any) -> dict[str, np.ndarray]:
     }
 
 
-def xgboost_arrays(booster: Any) -> dict[str, np.ndarray]:
+def convert_xgboost(booster: Any) -> Converted:
     if not hasattr(booster, "save_raw"):
         raise TauwatchError(f"Expected an xgboost.Booster (see get_booster()), not a {type(booster).__name__}.")
-    if not booster.num_boosted_rounds() == 1:
-        raise TauwatchError(NOT_A_FOREST.format(f"it has {booster.num_boosted_rounds()} rounds"))
-    learner = msgspec.json.decode(booster.save_raw("json"))["learner"]
+    try:
+        learner = msgspec.json.decode(booster.save_raw("json"))["learner"]
+    except ValueError as error:
+        raise TauwatchError("The XGBoost model cannot be read. Is it fitted?") from error
     settings = learner["learner_model_param"]
     if (kind := learner["gradient_booster"]["name"]) != "gbtree":
         raise TauwatchError(NOT_A_FOREST.format(f"its booster is {kind}"))
@@ -66,8 +68,10 @@ def xgboost_arrays(booster: Any) -> dict[str, np.ndarray]:
     if (base_score := float(settings["base_score"].strip("[]"))) != 0:
         raise TauwatchError(NOT_A_FOREST.format(f"its base_score is {base_score:g}"))
     trees = learner["gradient_booster"]["model"]["trees"]
+    if not trees:
+        raise TauwatchError(NOT_A_FOREST.format("it has no trees"))
     converted = [_xgboost_tree(tree, len(trees)) for tree in trees]
-    return _join(converted, int(settings["num_feature"]), learner["feature_names"])
+    return _join(converted), int(settings["num_feature"]), tuple(learner["feature_names"])
 
 
 def _xgboost_tree(tree: dict[str, Any], n_trees: int) -> dict[str, np.ndarray]:
@@ -78,7 +82,7 @@ def _xgboost_tree(tree: dict[str, Any], n_trees: int) -> dict[str, np.ndarray]:
     # A leaf's condition is its output, which XGBoost has divided by the number of trees.
     value = np.where(left == LEAF, condition.astype(np.float64) * n_trees, 0)
     if value.min() < -ROUNDING or value.max() > 1 + ROUNDING:
-        raise TauwatchError(NOT_A_FOREST.format("its leaves are not between 0 and 1"))
+        raise TauwatchError(NOT_A_FOREST.format("its trees are boosted, or their leaves are not shares"))
     value = value.clip(0, 1)
 
     levels = [np.array([0])]
@@ -108,7 +112,7 @@ def _step_down(values: np.ndarray) -> np.ndarray:
     return np.nextafter(values, np.float32(-np.inf))
 
 
-def _join(trees: list[dict[str, np.ndarray]], n_features: int, names: Sequence[str]) -> dict[str, np.ndarray]:
+def _join(trees: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     arrays = {name: np.concatenate([tree[name] for tree in trees]) for name in trees[0]}
     sizes = [len(tree["left"]) for tree in trees]
     arrays["roots"] = np.cumsum([0, *sizes[:-1]])
@@ -116,8 +120,4 @@ def _join(trees: list[dict[str, np.ndarray]], n_features: int, names: Sequence[s
     for side in ("left", "right"):
         arrays[side] = np.where(is_leaf, LEAF, arrays[side] + np.repeat(arrays["roots"], sizes))
     arrays["feature"][is_leaf] = LEAF
-    return {
-        **{name: arrays[name].astype(dtype) for name, dtype in DTYPES.items()},
-        "n_features": np.array([n_features], np.int32),
-        "feature_names": np.frombuffer(msgspec.json.encode(list(map(str, names))), np.uint8),
-    }
+    return {name: arrays[name].astype(dtype) for name, dtype in DTYPES.items()}

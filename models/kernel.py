@@ -1,24 +1,51 @@
-"""Scores rows by walking the trees."""
+"""Gives each batch to the kernel that is quicker for it. Both return the same bits."""
+
+import math
+from functools import cached_property
 
 import numpy as np
-from numba import njit
+from numpy.typing import NDArray
 
-from .forest_nodes import LEAF, Nodes
+from .forest_nodes import Nodes
+from .kernel_sweep import BLOCK, sweep
+from .kernel_sweep_plan import SweepPlan, plan_sweep
+from .kernel_walk import plan_walk, walk
+
+# Rough nanoseconds. Only their ratios matter, and only for batches on which the two kernels nearly tie.
+WALK_PER_STEP = 1.5
+SWEEP_PER_NODE_AND_BLOCK = 0.8
+SWEEP_PER_TREE_AND_ROW = 0.7
+SWEEP_PER_FEATURE_AND_ROW = 4.0
+
+NO_MOVES = np.empty((0, 0))
 
 
-@njit(cache=True, nogil=True)
-def walk(nodes: Nodes, rows: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> None:
-    for root in nodes.roots:
-        for row in range(len(rows)):
-            node = root
-            while nodes.feature[node] != LEAF:
-                feature = nodes.feature[node]
-                x = rows[row, feature]
-                goes_left = (x <= nodes.threshold[node]) | (np.isnan(x) & nodes.missing_left[node])
-                child = nodes.right[node]
-                if goes_left:
-                    child = nodes.left[node]
-                if len(shares):
-                    shares[row, feature] += nodes.value[child] - nodes.value[node]
-                node = child
-            scores[row] += nodes.value[node]
+class Kernel:
+    """Checks no bounds: the nodes are valid, and the rows are C-contiguous float32 of the right width."""
+
+    def __init__(self, nodes: Nodes, n_features: int) -> None:
+        self._n_trees, self._n_features = len(nodes.roots), n_features
+        self._walk_plan, steps = plan_walk(nodes)
+        saved_per_row = (
+            WALK_PER_STEP * steps - SWEEP_PER_TREE_AND_ROW * self._n_trees - SWEEP_PER_FEATURE_AND_ROW * n_features
+        )
+        per_block = SWEEP_PER_NODE_AND_BLOCK * len(nodes.value)
+        self._sweep_from = per_block / saved_per_row if saved_per_row * BLOCK > per_block else math.inf
+
+    @cached_property
+    def _sweep_plan(self) -> SweepPlan:
+        return plan_sweep(self._walk_plan, self._n_features)
+
+    def scores(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
+        totals = np.zeros(len(rows))
+        if len(rows) < self._sweep_from:
+            walk(*self._walk_plan, rows, totals, NO_MOVES)
+        else:
+            sweep(*self._sweep_plan, rows, totals)
+        return totals / self._n_trees
+
+    def contributions(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
+        moves = np.zeros(rows.shape)
+        walk(*self._walk_plan, rows, np.empty(len(rows)), moves)
+        moves /= self._n_trees
+        return moves
