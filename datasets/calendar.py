@@ -63,7 +63,7 @@ def event_types(times: NDArray[np.float64], schema: Schema, country: str = "US")
     }
 
 
-def local_seconds(times: NDArray[np.float64], timezone: str) -> NDArray[np.int64]:
+def local_seconds(times: NDArray[np.float64] | NDArray[np.int64], timezone: str) -> NDArray[np.int64]:
     """Whole seconds since 1970 on the zone's own clock."""
     seconds = np.asarray(times).astype(np.int64)
     if timezone == "UTC" or not len(seconds):

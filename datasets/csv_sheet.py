@@ -6,6 +6,7 @@ knows the line on which a broken row stands.
 
 import csv
 import io
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -98,7 +99,7 @@ class CsvSheet(Sheet):
                 continue
             tidy, lines, line = self._tidied(block, file, line)
             if lines:
-                yield self._parse(tidy, types, block_size=len(tidy) + 1), np.array(lines)
+                yield self._parse(tidy, types, block_size=len(tidy) + 1), array("q", lines)
 
     def _row_to_a_line(self, block: str, types: dict[str, pa.DataType]) -> pa.Table | None:
         try:

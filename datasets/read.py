@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,24 +11,23 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..domain import Schema, TauwatchError
-from ..domain.times import DAY, HOUR
-from .arrays import null_where, pc, to_numpy, whole
+from ..domain.times import DAY, HOUR, format_time
+from .arrays import to_numpy, whole
 from .choices import NO_CHOICES, ColumnChoices
 from .digest import digest
+from .extras import extra_kinds, read_extra
 from .files import open_sheet
 from .known import DATA_SETS, locate
-from .names import USUAL, tells_label, unfit_by_name
-from .numbers import all_plain, read_numbers
-from .roles import Roles, find_roles, first_schema, spare_columns, with_settings
+from .names import USUAL
+from .numbers import read_numbers
+from .roles import Roles, find_roles, first_schema, with_settings
 from .selection import MAX_CATEGORIES, Selection
 from .sheet import Cells, Kind, Sheet, listed, shown
 from .table import Source, Table
 from .times import CALENDAR_STARTS, read_times, spread_through_hours, time_kind, typical, with_clock
-from .words import read_category, read_entities, read_frauds, read_ids, read_text, refuse_repeats
+from .words import read_category, read_entities, read_frauds, read_unique_ids
 
 log = logging.getLogger(__name__)
-
-_CODE = re.compile(r"0\d+|\+\d+|\d{12,}(\.0)?")
 
 
 def read_table(
@@ -64,24 +62,26 @@ def read_sheet(
     roles = find_roles(sheet, schema, choices, need_labels)
     selection = None if given else Selection(sheet, schema, roles, choices)
     kinds = _role_kinds(sheet, roles) | (selection.kinds if selection else _feature_kinds(sheet, schema, roles))
-    extras = _extra_kinds(sheet, schema, roles) if extra_columns else {}
-    cells = sheet.read(kinds | {name: kind for name, kind in extras.items() if name not in kinds})
+    for name, kind in extra_kinds(sheet, schema, roles).items() if extra_columns else ():
+        kinds.setdefault(name, kind)
+    cells = sheet.read(kinds)
 
     times, has_calendar = _event_times(cells, roles, schema, choices)
     if not given:
         schema = replace(schema, has_calendar=has_calendar)
+        if not schema.inputs:
+            first, last = (format_time(time, has_calendar) for time in (times.min(), times.max()))
+            log.info("%s: %s, from %s to %s", sheet.name, roles, first, last)
     elif schema.has_calendar and not has_calendar:
         raise cells[roles.time[0]].error(0, "is not a date, and the model was trained on dates")
     frauds = _frauds(cells[roles.label], choices, need_labels) if roles.label else None
     if selection:
         schema = selection.schema(cells, frauds)
-    own_ids = read_ids(cells[roles.id]) if roles.id else None
-    if roles.id:
-        refuse_repeats(cells.pop(roles.id), own_ids)
+    own_ids = read_unique_ids(cells.pop(roles.id)) if roles.id else None
 
     columns = _columns(sheet, cells, schema, roles, choices)
-    used = {roles.amount, roles.entity, *(locate(sheet, name) for name in (*schema.inputs, *schema.withheld))}
-    columns |= {name: _extra(cells[name], kind) for name, kind in extras.items() if name not in used}
+    for name, kind in extra_kinds(sheet, schema, roles).items() if extra_columns else ():
+        columns[name] = read_extra(cells.pop(name), kind)
     table = Table(
         schema=schema,
         columns=pa.Table.from_arrays(list(columns.values()), names=list(columns)),
@@ -98,12 +98,11 @@ def read_sheet(
 
 
 def _role_kinds(sheet: Sheet, roles: Roles) -> dict[str, Kind]:
-    kinds: dict[str, Kind] = {name: time_kind(sheet, name) for name in (*roles.time, roles.label_time) if name}
-    others: tuple[tuple[str | None, Kind], ...] = (
-        (roles.label, "category"), (roles.amount, "number"), (roles.exposure, "number"),
-        (roles.id, "text"), (roles.entity, "text"),
-    )  # fmt: skip
-    return kinds | {name: kind for name, kind in others if name}
+    kinds: dict[str | None, Kind] = {name: time_kind(sheet, name) for name in (*roles.time, roles.label_time) if name}
+    kinds[roles.label] = "category"
+    kinds[roles.amount] = kinds[roles.exposure] = "number"
+    kinds[roles.id] = kinds[roles.entity] = "text"
+    return {name: kind for name, kind in kinds.items() if name}
 
 
 def _feature_kinds(sheet: Sheet, schema: Schema, roles: Roles) -> dict[str, Kind]:
@@ -115,25 +114,6 @@ def _feature_kinds(sheet: Sheet, schema: Schema, roles: Roles) -> dict[str, Kind
 
 def _feature_column(sheet: Sheet, schema: Schema, roles: Roles, name: str) -> str | None:
     return roles.amount if name == schema.amount_column else locate(sheet, name)
-
-
-def _extra_kinds(sheet: Sheet, schema: Schema, roles: Roles) -> dict[str, Kind]:
-    def kind(name: str) -> Kind:
-        sample = sheet.sample(name)
-        is_code = unfit_by_name(name) == "an id" or any(map(_CODE.fullmatch, sample))
-        return "number" if sample and all_plain(sample) and not is_code else "text"
-
-    withheld = {locate(sheet, name) for name in schema.withheld}
-    names = [name for name in spare_columns(sheet, schema, roles) if name not in withheld and not tells_label(name)]
-    return {name: kind(name) for name in names}
-
-
-def _extra(cells: Cells, kind: Kind) -> pa.Array:
-    """No model needs these, so they are never a reason to refuse a file."""
-    if kind == "text" or cells.values.type == pa.string():
-        return whole(read_text(cells))
-    numbers = whole(cells.values).cast(pa.float64(), safe=False)
-    return null_where(pc.invert(pc.is_finite(numbers)), numbers)
 
 
 def _columns(

@@ -9,7 +9,7 @@ from .calendar import zone
 from .choices import ColumnChoices
 from .known import locate, recognise
 from .names import EXPOSURE, ID, LABEL_TIME, RESERVED, TIME, USUAL, is_index, key
-from .sheet import Sheet, listed
+from .sheet import Sheet, listed, shown
 from .times import time_columns
 
 _STAND_INS = {"time_column": TIME, "id_column": ID, "label_time_column": LABEL_TIME}
@@ -31,6 +31,11 @@ class Roles:
     """None where the size of the numbers must tell."""
     label_time_unit: float | None
 
+    def __str__(self) -> str:
+        names = {role: getattr(self, role) for role in ("label", "id", "amount", "entity", "label_time")}
+        played = [f"{role.replace('_', ' ')} {shown(name)}" for role, name in names.items() if name]
+        return ", ".join([*played, f"time {listed(self.time)}"])
+
     @property
     def bookkeeping(self) -> set[str]:
         """The columns that are never features, and never sent under their own names."""
@@ -51,17 +56,18 @@ def first_schema(sheet: Sheet, choices: ColumnChoices) -> Schema:
 
     known = recognise(sheet, choices.ignore)
     chosen = {role: name for role in USUAL if (name := getattr(choices, role))}
-    taken = {key(name) for name in (*chosen.values(), *choices.ignore, *choices.include, *choices.categorical)}
+    if len(set(map(key, chosen.values()))) < len(chosen):
+        raise TauwatchError("one column was given two roles: each --…-column option needs a column of its own")
+    taken = {key(name) for name in (*chosen.values(), *choices.ignore)}
     roles: dict[str, str | None] = {}
     for role, usual in USUAL.items():
         if role in chosen:
             roles[role] = sheet.find(chosen[role]) or chosen[role]
         elif known:
             name = getattr(known, role)
-            roles[role] = None if name and key(name) in map(key, choices.ignore) else name
+            roles[role] = None if name and key(name) in taken else name
         else:
-            free = [name for name in usual if key(name) not in taken or role == "amount_column"]
-            roles[role] = sheet.find(*(name for name in free if key(name) not in map(key, choices.ignore)))
+            roles[role] = sheet.find(*(name for name in usual if key(name) not in taken))
     if roles["time_column"] is None:
         raise sheet.lacks("time column that is known by its name", "pass --time-column NAME")
     roles["label_column"] = roles["label_column"] or USUAL["label_column"][0]

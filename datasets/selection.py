@@ -51,6 +51,7 @@ class Selection:
             raise TauwatchError(f"{listed(barred)} cannot be a feature: it is the label, the id, a time or an index")
         self._trusted = {*usual, *asked, roles.amount}
         self._codes += [column for name in schema.categorical if (column := locate(sheet, name))]
+        self._codes += filter(None, [roles.entity])  # a card number never passes through a float
         self._numbers = {roles.amount, *(locate(sheet, name) for name in schema.numeric)}
 
         self.kinds: dict[str, Kind] = {}
@@ -58,6 +59,8 @@ class Selection:
         for name in dict.fromkeys((*usual, *spare)):
             if name in ignored:
                 self._left_out[name] = "ignored"
+            elif name == roles.entity and name not in asked:
+                continue
             elif name not in self._trusted and (reason := self._unfit_by_name(name, name in withheld)):
                 self._left_out[name] = reason
             elif name in spare:
@@ -70,8 +73,6 @@ class Selection:
     def _unfit_by_name(self, name: str, is_withheld: bool) -> str | None:
         if tells_label(name) or (is_withheld and not unfit_by_name(name)):
             return _LEAK
-        if name == self._roles.entity:
-            return "the card or account"
         return unfit_by_name(name) or ("not a usual feature of this data set" if self._is_known else None)
 
     def schema(self, cells: Mapping[str, Cells], frauds: NDArray[np.bool_] | None) -> Schema:
@@ -86,8 +87,8 @@ class Selection:
                 (numeric if is_number else categorical).append(self._own_name(name))
         self._report(numeric + categorical)
         hidden = [self._own_name(name) for name, reason in self._left_out.items() if reason in (_LEAK, "ignored")]
-        features = set(map(key, numeric + categorical))
-        withheld = {key(name): name for name in (*self._schema.withheld, *hidden) if key(name) not in features}
+        sent = {key(name) for name in (*numeric, *categorical, self._roles.amount, self._roles.entity) if name}
+        withheld = {key(name): name for name in (*self._schema.withheld, *hidden) if key(name) not in sent}
         return replace(
             self._schema, numeric=tuple(numeric), categorical=tuple(categorical), withheld=tuple(withheld.values())
         )

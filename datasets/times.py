@@ -79,17 +79,12 @@ def spread_through_hours(times: Seconds) -> Seconds:
 
 
 def _from_numbers(cells: Cells, numbers: Seconds, unit: float | None, timezone: str) -> Seconds:
-    middle = typical(numbers)
-    earliest, latest = _SPREADSHEET_DAYS
-    if (
-        unit in (None, DAY)
-        and earliest <= middle <= latest
-        and earliest <= np.nanmin(numbers) <= np.nanmax(numbers) <= latest
-    ):
+    if unit in (None, DAY) and _are_spreadsheet_days(cells.name, numbers):
         log.info("Reading %r as a spreadsheet's day numbers; pass --time-unit s if they are seconds", cells.name)
         return from_local(np.round((numbers - _SPREADSHEET_1970) * DAY), timezone)
     if unit is not None:
         return numbers / round(1 / unit) if unit < 1 else numbers * unit
+    middle = typical(numbers)
     for clock_digits in (0, 4, 6):
         if 1980_01_01 <= middle / 10**clock_digits < 2106_00_00:
             seconds = _from_digits(numbers * 10 ** (6 - clock_digits))
@@ -98,6 +93,13 @@ def _from_numbers(cells: Cells, numbers: Seconds, unit: float | None, timezone: 
                 cells.refuse(is_bad, "is not a date like 20240531")
                 return from_local(seconds, timezone)
     return numbers / next(per for per in (1e9, 1e6, 1e3, 1) if middle / per >= CALENDAR_STARTS or per == 1)
+
+
+def _are_spreadsheet_days(name: str, numbers: Seconds) -> bool:
+    earliest, latest = _SPREADSHEET_DAYS
+    if np.isnan(numbers).all() or not earliest <= np.nanmin(numbers) <= np.nanmax(numbers) <= latest:
+        return False
+    return not key(name).endswith("time") or bool((numbers % 1 > 0).any())
 
 
 def _from_digits(numbers: Seconds) -> Seconds:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..domain.transactions import hash_ids
-from .arrays import from_numpy, matching, null_where, pc, texts, to_numpy, whole
+from .arrays import first_filled, from_numpy, matching, null_where, pc, texts, to_numpy, whole
 from .numbers import MISSING
 from .sheet import Cells, listed
 
@@ -24,11 +24,13 @@ _LEGITIMATE = {
 }  # fmt: skip
 _WHOLE_WITH_POINT = re.compile(r"^(-?\d+)\.0$")
 _NUMBER = re.compile(r"-?[0-9]+([.,][0-9]*)?(e[-+]?[0-9]+)?")
+_FORMATTED = r"^(\d+\.0|\d{1,3}([,\pZ]\d{3})*)$"
+_FORMATTING = r"\.0$|[,\pZ]"
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
 
 
 def read_text(cells: Cells) -> pa.ChunkedArray:
-    """Ids and card numbers as they are written, null where empty. Whole numbers lose a data frame's ".0"."""
+    """Ids and card numbers as they are written, null where empty. A column of whole numbers loses formatting."""
     values = cells.values
     if pa.types.is_floating(values.type):
         values = null_where(pc.is_nan(values), values)
@@ -37,8 +39,9 @@ def read_text(cells: Cells) -> pa.ChunkedArray:
             values = values.cast(pa.int64())
     values = values.cast(pa.string())
     values = null_where(pc.invert(pc.binary_length(values).cast(pa.bool_())), values)
-    if all(matching(part, r"^\d{1,16}\.0$", missing=True).all() for part in (values[:100], values)):
-        return pc.utf8_slice_codeunits(values, 0, -2)
+    head = first_filled(values)
+    if matching(head, _FORMATTING).any() and all(matching(part, _FORMATTED, True).all() for part in (head, values)):
+        return pc.replace_substring_regex(values, _FORMATTING, "")
     return values
 
 
@@ -57,7 +60,8 @@ def read_ids(cells: Cells) -> pa.Array:
     return ids
 
 
-def refuse_repeats(cells: Cells, ids: pa.Array) -> None:
+def read_unique_ids(cells: Cells) -> pa.Array:
+    ids = read_ids(cells)
     # Sorted hashes take a tenth of the memory that a hash table of the ids would.
     hashes = np.empty(len(ids), np.uint64)
     for start in range(0, len(ids), 1 << 16):
@@ -69,6 +73,7 @@ def refuse_repeats(cells: Cells, ids: pa.Array) -> None:
         if first != row:
             advice = f"If the column does not name transactions, pass --ignore {cells.name}"
             raise cells.error(row, f"is also the id on {cells.sheet.place(first)}. {advice}")
+    return ids
 
 
 def read_category(cells: Cells) -> pa.DictionaryArray:
