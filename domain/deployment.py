@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .policy import Policy
 from .schema import Schema
@@ -37,8 +38,11 @@ class Choice(Struct, frozen=True):
     model: str
     policy: Policy
 
+    def at(self, threshold: float) -> "Choice":
+        return Choice(self.model, replace(self.policy, threshold=threshold))
 
-Action = Literal["deploy", "shadow", "promote", "set", "apply", "costs", "auto", "rollback"]
+
+Action = Literal["deploy", "shadow", "promote", "set", "apply", "costs", "auto", "rollback", "rollback_model"]
 
 
 class Deployment(Struct, frozen=True, kw_only=True):
@@ -54,8 +58,25 @@ class Deployment(Struct, frozen=True, kw_only=True):
     """Wall time."""
     event_time: float | None = None
     """The pipeline's own time at the change; None before its first transaction."""
-    undo_to: int | None = None
-    """The revision that a rollback of this one restores."""
+
+    def revised(
+        self,
+        action: Action,
+        reason: str,
+        evidence: dict[str, Any],
+        now: float,
+        event_time: float | None,
+        **changes: Any,
+    ) -> "Deployment":
+        when = {"changed_at": now, "event_time": event_time}
+        return replace(
+            self, revision=self.revision + 1, action=action, reason=reason, evidence=evidence, **when, **changes
+        )
+
+    def moved(self, move: "Move", now: float) -> "Deployment":
+        return self.revised(
+            "auto", move.reason, move.evidence, now, move.event_time, active=self.active.at(move.threshold)
+        )
 
 
 class Move(Struct, frozen=True):

@@ -1,0 +1,40 @@
+"""Where a threshold goes when the prices change."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from .deployment import Reference
+from .policy import Costs, Policy, log_odds
+
+_CANDIDATES = np.linspace(0, 1, 10_001)[1:]
+
+
+def repriced(policy: Policy, costs: Costs, reference: Reference) -> Policy:
+    """Move the threshold as far as break-even has moved, which keeps what earlier re-fits have learned."""
+    priced = replace(policy, costs=costs)
+    threshold = policy.threshold
+    # By amount, the prices are already part of the risk that the threshold is compared with.
+    if not costs.by_amount and policy.calibration.slope > 0:
+        shift = math.log(costs.fp / costs.fn * policy.costs.fn / policy.costs.fp) / policy.calibration.slope
+        if shift:
+            threshold = float(np.interp(log_odds(np.array(threshold)) + shift, log_odds(_CANDIDATES), _CANDIDATES))
+    candidates = np.append(threshold, _CANDIDATES[threshold < _CANDIDATES])
+    allowed = _within_limits(priced, candidates, reference)
+    return replace(priced, threshold=float(candidates[allowed][0]) if allowed.any() else policy.threshold)
+
+
+def _within_limits(policy: Policy, thresholds: np.ndarray, reference: Reference) -> np.ndarray:
+    def alerted(scores: list[float], amounts: list[float], weights: np.ndarray) -> np.ndarray:
+        risks = policy.risk(np.array(scores), np.array(amounts))
+        order = np.argsort(risks)
+        below = np.append(0, np.cumsum(weights[order]))
+        return below[-1] - below[np.searchsorted(risks[order], thresholds)]
+
+    weights = np.array(reference.legitimate_weights)
+    caught = alerted(reference.fraud_scores, reference.fraud_amounts, np.ones(len(reference.fraud_scores)))
+    alerts = caught + alerted(reference.legitimate_scores, reference.legitimate_amounts, weights)
+    per_day = alerts / (weights.sum() + len(reference.fraud_scores)) * reference.transactions_per_day
+    limits = policy.limits
+    return (caught >= (limits.min_precision or 0) * alerts) & (per_day <= (limits.max_alerts_per_day or math.inf))

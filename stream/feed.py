@@ -1,0 +1,93 @@
+"""Which topic holds a kind of record, and where its fields are."""
+
+from collections.abc import Callable, Mapping
+from operator import attrgetter
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ..domain import TauwatchError
+from ..domain.times import parse_time
+from .names import Topics
+from .store import Store
+
+TIME_UNITS = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+MAX_RECORD_BYTES = 256 * 1024
+FeedKind = Literal["transactions", "labels"]
+
+BAD_RECORD = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError, TauwatchError)
+
+
+class Feed(Struct, frozen=True):
+    topic: str
+    paths: dict[str, str] = {}
+    """Our name for a field, to its name or dotted path in the records."""
+    time_unit: str = "s"
+
+    def seconds(self, time: float | str) -> float:
+        try:
+            return parse_time(float(time) / TIME_UNITS[self.time_unit])
+        except ValueError:
+            return parse_time(time)
+
+
+def stored_feed(store: Store, kind: FeedKind) -> Feed:
+    stored = store.call("hget", store.keys.feeds, kind)
+    return msgspec.json.decode(stored, type=Feed) if stored else Feed(getattr(Topics(store.name), kind))
+
+
+def save_feed(store: Store, kind: FeedKind, feed: Feed) -> None:
+    store.call("hset", store.keys.feeds, kind, msgspec.json.encode(feed))
+
+
+class RecordLayout:
+    """Decodes JSON records in one pass into just the fields that are wanted, however they are nested."""
+
+    def __init__(self, feed: Feed, required: Mapping[str, Any], optional: Mapping[str, Any]) -> None:
+        self._attributes: dict[str, str] = {}
+        wanted = {**optional, **required}
+        # Only a mapped name is a path: a table's own column may have a dot in its name.
+        paths = {name: tuple(feed.paths[name].split(".")) if name in feed.paths else (name,) for name in wanted}
+        self.decode_unchecked: Callable[[Any], Any] = msgspec.json.Decoder(
+            self._struct(paths, wanted, required, "")
+        ).decode
+
+    def decode(self, value: bytes | None) -> Any:
+        """Raises one of `BAD_RECORD`, whose message never quotes the record."""
+        if not value:
+            raise TauwatchError("the record is a tombstone" if value is None else "the record is empty")
+        if len(value) > MAX_RECORD_BYTES:
+            raise TauwatchError(f"the record has {len(value):,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
+        return self.decode_unchecked(value)
+
+    def getter(self, *names: str) -> Callable[[Any], Any]:
+        return attrgetter(*(self._attributes[name] for name in names))
+
+    def _struct(
+        self, paths: Mapping[str, tuple[str, ...]], types: Mapping[str, Any], required: Mapping[str, Any], prefix: str
+    ) -> Any:
+        by_key: dict[str, list[str]] = {}
+        for name, path in paths.items():
+            by_key.setdefault(path[0], []).append(name)
+        fields: list[Any] = []
+        for place, (key, names) in enumerate(by_key.items()):
+            attribute = f"field{place}"
+            below = {name: paths[name][1:] for name in names}
+            if all(below.values()):
+                kind = default = self._struct(below, types, required, f"{prefix}{attribute}.")
+            elif any(below.values()):
+                raise TauwatchError(f"{key!r} is mapped both as a value and as an object")
+            else:
+                kind, default = types[min(names, key=lambda name: name not in required)], type(None)
+                self._attributes |= dict.fromkeys(names, prefix + attribute)
+            needed = any(name in required for name in names)
+            field = msgspec.field(name=key) if needed else msgspec.field(name=key, default_factory=default)
+            fields.append((attribute, kind, field))
+        return msgspec.defstruct("Record", fields, kw_only=True, gc=False)
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, RecursionError):
+        return "the record is nested too deeply"
+    return "the record is not UTF-8" if isinstance(error, UnicodeDecodeError) else str(error)

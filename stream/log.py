@@ -1,0 +1,218 @@
+"""What the pipeline needs of Kafka. Two clients and an in-memory log provide it."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..domain import ServerUnavailable, TauwatchError
+
+Offsets = dict[int, int]
+Start = Literal["earliest", "latest"] | float
+"""A place in a topic: one of its ends, or the time at which records were sent."""
+
+REQUEST_SECONDS = 10.0
+BATCH_RECORDS = 4096
+_POLL_SECONDS = 0.1
+
+
+class OffsetGap(TauwatchError):
+    """Records that had not been read are no longer in the topic."""
+
+
+class Topic(NamedTuple):
+    id: str
+    """Changes when a topic is deleted and made again."""
+    partitions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Records:
+    """Committed records, in offset order within each partition. Offsets have holes, and a tombstone is None."""
+
+    values: list[bytes | None]
+    partitions: NDArray[np.int64]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, values: Iterable[bytes | None], partitions: Iterable[int], offsets: Iterable[int]) -> "Records":
+        return cls(list(values), np.fromiter(partitions, np.int64), np.fromiter(offsets, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __add__(self, later: "Records") -> "Records":
+        partitions, offsets = np.append(self.partitions, later.partitions), np.append(self.offsets, later.offsets)
+        return Records(self.values + later.values, partitions, offsets)
+
+    def __getitem__(self, rows: slice) -> "Records":
+        return Records(self.values[rows], self.partitions[rows], self.offsets[rows])
+
+    def where(self, keep: NDArray[np.bool_]) -> "Records":
+        return Records(list(compress(self.values, keep)), self.partitions[keep], self.offsets[keep])
+
+    def next_offsets(self) -> Offsets:
+        return dict(zip(self.partitions.tolist(), (self.offsets + 1).tolist(), strict=True))
+
+
+NO_RECORDS = Records.of([], [], [])
+
+
+class Closing(ABC):
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Reader(Closing):
+    """Reads one topic. It never chooses where: a partition yields nothing until `seek` has placed it."""
+
+    def __init__(self) -> None:
+        self._assigned: frozenset[int] = frozenset()
+        self._placed: set[int] = set()
+
+    @property
+    def assigned(self) -> frozenset[int]:
+        return self._assigned
+
+    @property
+    def unplaced(self) -> frozenset[int]:
+        return self._assigned - self._placed
+
+    def poll(self, limit: int, timeout: float) -> Records:
+        """What has arrived, without waiting for more once there is something. Raises `OffsetGap`."""
+        records = self._fetch(limit, timeout)
+        # A rebalance during the fetch voids what was read before it.
+        if self._placed != self._assigned or not self._placed.issuperset(records.partitions.tolist()):
+            return records.where(np.isin(records.partitions, list(self._placed)))
+        return records
+
+    def seek(self, offsets: Mapping[int, int]) -> None:
+        ours = {partition: offset for partition, offset in offsets.items() if partition in self._assigned}
+        self._seek(ours)
+        self._placed.update(ours)
+
+    def positions(self) -> Offsets:
+        """Where placed partitions will go on. It can be past the last record, over a transaction's marker."""
+        return self._positions(sorted(self._placed))
+
+    def _reassign(self, partitions: Iterable[int]) -> None:
+        self._placed = set()
+        self._assigned = frozenset(partitions)
+
+    @abstractmethod
+    def commit(self, offsets: Mapping[int, int]) -> None:
+        """Tell the group's lag tools how far we are. Nothing depends on it, so it never waits or fails."""
+
+    @abstractmethod
+    def _fetch(self, limit: int, timeout: float) -> Records: ...
+
+    @abstractmethod
+    def _seek(self, offsets: Mapping[int, int]) -> None: ...
+
+    @abstractmethod
+    def _positions(self, partitions: Sequence[int]) -> Offsets: ...
+
+
+class Writer(Closing):
+    @abstractmethod
+    def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
+        """Queue (partition, key, value) records. Their order holds within a partition."""
+
+    @abstractmethod
+    def flush(self) -> None:
+        """Wait until the brokers have everything, or raise."""
+
+
+class Log(Closing):
+    @abstractmethod
+    def describe(self, topic: str) -> Topic | None: ...
+
+    @abstractmethod
+    def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None: ...
+
+    @abstractmethod
+    def _delete(self, topic: str) -> None: ...
+
+    @abstractmethod
+    def writer(self) -> Writer: ...
+
+    @abstractmethod
+    def _reader(self, topic: str, partitions: int, group: str | None) -> Reader: ...
+
+    @abstractmethod
+    def _offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
+        """-1 where no record is as new as ``at``."""
+
+    def create(self, topic: str, partitions: int, retention_seconds: float) -> Topic:
+        """Create a topic unless it exists."""
+        if self.describe(topic) is None:
+            self._create(topic, partitions, {"retention.ms": str(int(retention_seconds * 1000))})
+            self._await(topic, exists=True)
+        return self.require(topic)
+
+    def delete(self, topic: str) -> None:
+        self._delete(topic)
+        self._await(topic, exists=False)
+
+    def _await(self, topic: str, exists: bool) -> None:
+        """Brokers learn of a change a moment after the controller has confirmed it."""
+        deadline = time.monotonic() + REQUEST_SECONDS
+        while (self.describe(topic) is not None) != exists and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def require(self, topic: str) -> Topic:
+        found = self.describe(topic)
+        if found is None:
+            raise TauwatchError(f"Kafka has no topic {topic!r}")
+        return found
+
+    def reader(self, topic: str, group: str | None = None) -> Reader:
+        """A member of ``group``, or without one a reader of every partition."""
+        return self._reader(topic, self.require(topic).partitions, group)
+
+    def offsets(self, topic: str, at: Start) -> Offsets:
+        """The latest offset stops short of transactions that are still open."""
+        partitions = self.require(topic).partitions
+        found = self._offsets(topic, partitions, at)
+        if min(found.values()) >= 0:
+            return found
+        ends = self._offsets(topic, partitions, "latest")
+        return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
+
+    def read(self, topic: str, starts: Offsets, ends: Offsets) -> Iterator[Records]:
+        """The records from ``starts`` up to ``ends``, in the partitions that ``starts`` names."""
+        with self.reader(topic) as reader:
+            reader.seek(starts)
+            yield from read_until(reader, starts, ends)
+
+    def tail(self, topic: str, count: int) -> list[bytes | None]:
+        """The last ``count`` offsets of each partition."""
+        ends = self.offsets(topic, "latest")
+        starts = {part: max(first, ends[part] - count) for part, first in self.offsets(topic, "earliest").items()}
+        return [value for records in self.read(topic, starts, ends) for value in records.values]
+
+
+def read_until(reader: Reader, starts: Offsets, ends: Offsets) -> Iterator[Records]:
+    """Records before ``ends``, from a reader that stands at ``starts``. Any that it meets beyond are dropped."""
+    limits = np.zeros(max(reader.assigned) + 1, np.int64)
+    limits[list(starts)] = [ends[partition] for partition in starts]
+    reached, quiet_polls = dict(starts), 0
+    while any(reached[partition] < ends[partition] for partition in starts):
+        records = reader.poll(BATCH_RECORDS, _POLL_SECONDS)
+        reached |= reader.positions()
+        quiet_polls = 0 if records else quiet_polls + 1
+        if quiet_polls * _POLL_SECONDS > 3 * REQUEST_SECONDS:
+            raise ServerUnavailable("Kafka has stopped sending records")
+        if wanted := records.where(records.offsets < limits[records.partitions]):
+            yield wanted

@@ -1,0 +1,16 @@
+-- Sets where partitions start, unless another scorer has changed the topic or their offsets first.
+
+local old_topic_id, topic_id, places = argument(), argument(), arguments()
+
+if (redis.call('HGET', key.progress, 'topic_id') or '') ~= old_topic_id then return 0 end
+if topic_id ~= old_topic_id then
+  redis.call('DEL', key.progress)
+  redis.call('HSET', key.progress, 'topic_id', topic_id)
+end
+for place = 1, #places, 3 do
+  local field = 'offset:' .. places[place]
+  if (redis.call('HGET', key.progress, field) or '') == places[place + 1] then
+    redis.call('HSET', key.progress, field, places[place + 2])
+  end
+end
+return 1

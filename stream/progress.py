@@ -1,0 +1,110 @@
+"""How far scoring has come, and the one write that moves it on."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ..domain import Alert, LedgerBlock
+from .entries import entry_fields, from_entry, read_entries
+from .ledger_wire import pack_block
+from .log import Offsets
+from .store import Store, counted
+
+MAX_ALERTS_PER_COMMIT = 512
+"""More would block Redis for milliseconds."""
+DEAD_LETTERS_KEPT = 10_000
+
+
+class DeadLetter(Struct, frozen=True):
+    """Where a record that could not be scored stands. The record itself stays in Kafka."""
+
+    topic: str
+    partition: int
+    offset: int
+    cause: str
+
+
+class Progress(NamedTuple):
+    topic_id: str
+    """Empty before the first scorer has started."""
+    offsets: Offsets
+    times: dict[int, float]
+    """The event time that each partition has passed."""
+
+    def lag(self, ends: Offsets) -> int:
+        return sum(max(0, end - self.offsets.get(partition, 0)) for partition, end in ends.items())
+
+
+class Advance(NamedTuple):
+    expected: int
+    next: int
+    time: float
+
+
+@dataclass(slots=True)
+class Outcome:
+    """All that came of one batch."""
+
+    block: LedgerBlock | None = None
+    alerts: Sequence[Alert] = ()
+    dead: Sequence[DeadLetter] = ()
+    unseen_categories: int = 0
+    retried: Sequence[bytes] = ()
+    """Entries of the dead letters that are now scored."""
+
+
+def read_progress(store: Store) -> Progress:
+    stored = {name.decode(): value.decode() for name, value in store.call("hgetall", store.keys.progress).items()}
+
+    def per_partition(prefix: str) -> dict[int, str]:
+        return {int(name.removeprefix(prefix)): value for name, value in stored.items() if name.startswith(prefix)}
+
+    offsets = {partition: int(value) for partition, value in per_partition("offset:").items()}
+    times = {partition: float(value) for partition, value in per_partition("time:").items()}
+    return Progress(stored.get("topic_id", ""), offsets, times)
+
+
+def place_partitions(store: Store, seen: Progress, topic_id: str, offsets: Offsets) -> None:
+    """Set where partitions start, unless another scorer has acted since ``seen`` was read."""
+    before = seen.offsets if topic_id == seen.topic_id else {}
+    places = ((partition, before.get(partition, ""), offset) for partition, offset in offsets.items())
+    store.run("place", seen.topic_id, topic_id, *counted(chain.from_iterable(places)))
+
+
+def commit(
+    store: Store, revision: int, topic: str, topic_id: str, advances: Mapping[int, Advance], outcome: Outcome
+) -> bool:
+    """False, with nothing written, if the offsets, the topic or the revision are no longer as expected."""
+    block = outcome.block
+    counts = {"dead_letters": len(outcome.dead) - len(outcome.retried), "unseen_categories": outcome.unseen_categories}
+    if block:
+        counts |= {"scored": len(block), f"scored:{block.model}": len(block)}
+    alerts = [entry_fields(alert) for alert in outcome.alerts]
+    return bool(
+        store.run(
+            "commit",
+            revision,
+            topic_id,
+            topic,
+            *counted(chain.from_iterable((partition, *advance) for partition, advance in advances.items())),
+            *counted(outcome.retried),
+            pack_block(block) if block else b"",
+            *counted(chain.from_iterable(count for count in counts.items() if count[1])),
+            *counted(chain.from_iterable((dead.partition, dead.offset, dead.cause) for dead in outcome.dead)),
+            DEAD_LETTERS_KEPT,
+            *counted(Alert.__struct_fields__),
+            *counted(chain.from_iterable(alert.values() for alert in alerts)),
+        )
+    )
+
+
+def read_counts(store: Store) -> Counter[str]:
+    return Counter({name.decode(): int(value) for name, value in store.call("hgetall", store.keys.counts).items()})
+
+
+def read_dead_letters(store: Store) -> dict[bytes, DeadLetter]:
+    return {entry: from_entry(fields, DeadLetter) for entry, fields in read_entries(store, store.keys.dead)}

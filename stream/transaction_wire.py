@@ -1,0 +1,156 @@
+"""Transactions as JSON records."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import starmap
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..domain import Categories, Schema, TauwatchError, Transactions
+from ..domain.times import LATEST_TIME
+from .feed import BAD_RECORD, MAX_RECORD_BYTES, TIME_UNITS, Feed, RecordLayout, cause_of
+
+MAX_ID_LENGTH = 256
+ID = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_NUMBER = float | bool | None
+_TEXT = str | int | float | bool | None
+
+
+def encode_transactions(
+    ids: Sequence[str], times: Sequence[float], columns: Mapping[str, Sequence[Any]]
+) -> list[bytes]:
+    """NaN and None both become null."""
+    names = ["transaction_id", "event_time", *columns]
+    fields: list[Any] = [(f"field{place}", Any, msgspec.field(name=name)) for place, name in enumerate(names)]
+    record = msgspec.defstruct("Record", fields, gc=False)
+    return list(map(msgspec.json.Encoder().encode, map(record, ids, times, *columns.values())))
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """The records that could be read, and why the others could not."""
+
+    rows: NDArray[np.intp]
+    """Each transaction's place among the records."""
+    ids: list[str]
+    transactions: Transactions
+    entities: list[str] | None
+    records: list[Any]
+    causes: dict[int, str]
+
+
+class TransactionDecoder:
+    def __init__(self, schema: Schema, feed: Feed, shadow: Schema | None = None, extras: Sequence[str] = ()) -> None:
+        """A record lacking what only the ``shadow`` model or ``extras`` want is still scored."""
+        self._schema, self._feed = schema, feed
+        required = {"transaction_id": ID, "event_time": float | str, **_types(schema)}
+        optional = dict.fromkeys(extras, Any) | (_types(shadow) if shadow else {})
+        optional |= {
+            name: kind for name, kind in ((schema.amount_column, _NUMBER), (schema.entity_column, _TEXT)) if name
+        }
+        self._layout = RecordLayout(feed, required, optional)
+
+    def decode(self, values: Sequence[bytes | None]) -> Decoded:
+        causes: dict[int, str] = {}
+        records, rows = self._records(values, causes)
+        transactions = self.transactions(records, self._schema)
+        sound = self._sound(records, transactions, rows, causes)
+        if not sound.all():
+            records = [records[place] for place in np.flatnonzero(sound)]
+            rows, transactions = rows[sound], transactions.take(sound)
+        entity = self._schema.entity_column
+        entities = [_text(value) or "" for value in self.column(records, entity)] if entity else None
+        ids = list(map(str, self.column(records, "transaction_id")))
+        return Decoded(rows, ids, transactions, entities, records, causes)
+
+    def column(self, records: Sequence[Any], name: str) -> list[Any]:
+        return list(map(self._layout.getter(name), records))
+
+    def transactions(self, records: Sequence[Any], schema: Schema) -> Transactions:
+        numbers = self._numbers(records, schema.numeric)
+        amount = schema.amount_column
+        if amount in schema.numeric:
+            amounts = numbers[:, schema.numeric.index(amount)]
+        else:
+            amounts = self._numbers(records, [amount])[:, 0] if amount else np.zeros(len(records), np.float32)
+        categories = tuple(_categories(self.column(records, name)) for name in schema.categorical)
+        return Transactions(self._times(records), numbers, categories, np.where(np.isnan(amounts), 0, amounts))
+
+    def _records(self, values: Sequence[Any], causes: dict[int, str]) -> tuple[list[Any], NDArray[np.intp]]:
+        try:
+            if max(map(len, values), default=0) <= MAX_RECORD_BYTES:
+                return list(map(self._layout.decode_unchecked, values)), np.arange(len(values))
+        except (*BAD_RECORD, TypeError):
+            pass  # find out which, one by one
+        records: dict[int, Any] = {}
+        for row, value in enumerate(values):
+            try:
+                records[row] = self._layout.decode(value)
+            except BAD_RECORD as error:
+                causes[row] = cause_of(error)
+        return list(records.values()), np.fromiter(records, np.intp)
+
+    def _numbers(self, records: Sequence[Any], names: Sequence[str]) -> NDArray[np.float32]:
+        if not names:
+            return np.empty((len(records), 0), np.float32)
+        getter = self._layout.getter(*names)
+        try:
+            packed = bytearray().join(starmap(struct.Struct(f"{len(names)}f").pack, map(getter, records)))
+            numbers = np.frombuffer(packed, np.float32)
+        except (struct.error, TypeError, OverflowError):
+            # Slower, but it takes null, and a single column.
+            with np.errstate(over="ignore"):
+                numbers = np.array(list(map(getter, records)), np.float64).astype(np.float32)
+        return numbers.reshape(len(records), len(names))
+
+    def _times(self, records: Sequence[Any]) -> NDArray[np.float64]:
+        """NaN where a time cannot be read."""
+        times = self.column(records, "event_time")
+        try:
+            return np.array(times, np.float64) / TIME_UNITS[self._feed.time_unit]
+        except ValueError:
+            return np.array([self._time_or_nan(time) for time in times])
+
+    def _time_or_nan(self, time: float | str) -> float:
+        try:
+            return self._feed.seconds(time)
+        except TauwatchError:
+            return np.nan
+
+    def _sound(
+        self, records: Sequence[Any], transactions: Transactions, rows: NDArray[np.intp], causes: dict[int, str]
+    ) -> NDArray[np.bool_]:
+        sound = (transactions.times >= 0) & (transactions.times <= LATEST_TIME)
+        for place in np.flatnonzero(~sound):
+            try:
+                self._feed.seconds(self._layout.getter("event_time")(records[place]))
+            except TauwatchError as error:
+                causes[int(rows[place])] = f"event_time: {error}"
+        amounts = transactions.amounts[:, None]
+        for names, numbers in (([self._schema.amount_column], amounts), (self._schema.numeric, transactions.numbers)):
+            infinite = np.isinf(numbers)
+            for place, column in np.argwhere(infinite) if infinite.any() else ():
+                causes[int(rows[place])] = f"{names[column]} is beyond ±{_FLOAT32_MAX:.1e}"
+                sound[place] = False
+        return sound
+
+
+def _types(schema: Schema) -> dict[str, Any]:
+    return dict.fromkeys(schema.numeric, _NUMBER) | dict.fromkeys(schema.categorical, _TEXT)
+
+
+def _text(value: Any) -> str | None:
+    """A code that came as the number 5411 or 5411.0 is the category "5411"."""
+    if value is None or type(value) is str:
+        return value
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
+
+
+def _categories(values: list[Any]) -> Categories:
+    codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+    return Categories(np.fromiter(map(codes.__getitem__, values), np.int32), list(map(_text, codes)))
