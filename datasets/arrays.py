@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute
 from numpy.typing import NDArray
 
+from ..domain import TauwatchError
+
 pc: Any = pyarrow.compute  # its functions are made at import, unseen by a type checker
 
 
@@ -16,7 +18,16 @@ def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return column
     if column.num_chunks == 0:
         return pa.nulls(0, column.type)
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    if column.type == pa.string() and column.nbytes >= 2**31 - 1:
+        raise TauwatchError("a column holds more than the limit of 2 GB of text: split the file")
+    return column.combine_chunks()
+
+
+def release_memory() -> None:
+    """Hand freed Arrow memory back, which numpy could not otherwise reuse."""
+    pa.default_memory_pool().release_unused()
 
 
 def to_numpy(column: pa.Array | pa.ChunkedArray, missing: float = np.nan) -> NDArray[Any]:

@@ -2,20 +2,21 @@
 
 import codecs
 import gzip
-import io
 import json
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TextIO
+from typing import IO
 
 from ..domain import TauwatchError
 from .arrow_sheet import parquet_sheet
 from .choices import ColumnChoices
 from .csv_sheet import CsvSheet
 from .sheet import Sheet, listed
+
+PIECE_BYTES = 1 << 22
 
 
 def open_sheet(path: Path, expected: Collection[str], choices: ColumnChoices) -> Sheet:
@@ -29,30 +30,31 @@ def open_sheet(path: Path, expected: Collection[str], choices: ColumnChoices) ->
     if start == b"\xd0\xcf\x11\xe0":
         raise _workbook(path)
 
-    @contextmanager
-    def open_text() -> Iterator[TextIO]:
+    def utf8_pieces() -> Iterator[bytes]:
         try:
             with _unpacked(path, start) as file:
-                # The json module reads byte-order marks. Undecodable bytes pass, so that their line can be named.
-                encoding = choices.encoding or json.detect_encoding(file.peek(4)[:4])
-                yield _text(file, encoding)
+                yield from _as_utf8(iter(lambda: file.read(PIECE_BYTES), b""), choices.encoding)
         except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
             raise TauwatchError(f"{path} is damaged or cut off: {error}") from None
         except UnicodeError:
             raise TauwatchError(f"{path} is not text in this encoding: pass --encoding, or save it as UTF-8") from None
 
-    return CsvSheet(str(path), open_text, expected, choices)
+    return CsvSheet(str(path), utf8_pieces, expected, choices)
 
 
-def _text(file: IO[bytes], encoding: str) -> TextIO:
+def _as_utf8(pieces: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
+    first = next(pieces, b"")
+    encoding = encoding or json.detect_encoding(first)  # it knows the byte-order marks
+    if encoding.startswith("utf-8"):
+        return chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
     try:
-        name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-        return io.TextIOWrapper(file, name, errors="surrogateescape", newline="")
+        "a".encode(encoding)
     except LookupError:
         raise TauwatchError(f"{encoding!r} is not a text encoding: give a name like cp1252 or utf-16") from None
+    return (text.removeprefix("\ufeff").encode() for text in codecs.iterdecode(chain([first], pieces), encoding))
 
 
-def _unpacked(path: Path, start: bytes) -> Any:
+def _unpacked(path: Path, start: bytes) -> IO[bytes] | gzip.GzipFile:
     if start.startswith(b"\x1f\x8b"):
         return gzip.open(path)
     if start != b"PK\x03\x04":

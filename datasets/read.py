@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..domain import Schema, TauwatchError
 from ..domain.times import DAY, HOUR, format_time
-from .arrays import to_numpy, whole
+from .arrays import release_memory, to_numpy, whole
 from .choices import NO_CHOICES, ColumnChoices
 from .digest import digest
 from .extras import extra_kinds, read_extra
@@ -46,9 +46,7 @@ def read_table(
     expected += filter(None, (getattr(choices, role) for role in USUAL))
     for each in [schema] if schema else [known.schema for known in DATA_SETS]:
         expected += (each.time_column, each.label_column, *each.inputs)
-    table = read_sheet(open_sheet(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
-    pa.default_memory_pool().release_unused()
-    return table
+    return read_sheet(open_sheet(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
 
 
 def read_sheet(
@@ -66,15 +64,13 @@ def read_sheet(
         kinds.setdefault(name, kind)
     cells = sheet.read(kinds)
 
-    times, has_calendar = _event_times(cells, roles, schema, choices)
+    times, has_calendar = _event_times(cells, roles, schema, choices, needs_dates=bool(given and given.has_calendar))
     if not given:
         schema = replace(schema, has_calendar=has_calendar)
         if not schema.inputs:
             first, last = (format_time(time, has_calendar) for time in (times.min(), times.max()))
             log.info("%s: %s, from %s to %s", sheet.name, roles, first, last)
-    elif schema.has_calendar and not has_calendar:
-        raise cells[roles.time[0]].error(0, "is not a date, and the model was trained on dates")
-    frauds = _frauds(cells[roles.label], choices, need_labels) if roles.label else None
+    frauds = _frauds(cells.pop(roles.label), choices, need_labels) if roles.label else None
     if selection:
         schema = selection.schema(cells, frauds)
     own_ids = read_unique_ids(cells.pop(roles.id)) if roles.id else None
@@ -82,6 +78,7 @@ def read_sheet(
     columns = _columns(sheet, cells, schema, roles, choices)
     for name, kind in extra_kinds(sheet, schema, roles).items() if extra_columns else ():
         columns[name] = read_extra(cells.pop(name), kind)
+    release_memory()
     table = Table(
         schema=schema,
         columns=pa.Table.from_arrays(list(columns.values()), names=list(columns)),
@@ -137,16 +134,19 @@ def _columns(
 
 
 def _event_times(
-    cells: Mapping[str, Cells], roles: Roles, schema: Schema, choices: ColumnChoices
+    cells: dict[str, Cells], roles: Roles, schema: Schema, choices: ColumnChoices, needs_dates: bool
 ) -> tuple[NDArray[np.float64], bool]:
     """The times, and whether they have a calendar."""
-    column = with_clock(*(cells[name] for name in roles.time))
+    column = with_clock(*(cells.pop(name) for name in roles.time))
     if not len(column.values):
         raise TauwatchError(f"{column.sheet.name} has a header but no rows")
     times = read_times(column, roles.time_unit, schema.timezone, choices)
     column.refuse(np.isnan(times), "is no time, and every transaction needs one")
     has_calendar = typical(times) >= CALENDAR_STARTS
-    if roles.time_unit == HOUR and not has_calendar and not (times % HOUR).any():
+    if needs_dates and not has_calendar:
+        raise column.error(0, "is not a date, and the model was trained on dates")
+    del column
+    if roles.time_unit == HOUR and not has_calendar and not np.fmod(times, HOUR).any():
         times = spread_through_hours(times)
     return times, has_calendar and schema.has_calendar
 
