@@ -13,7 +13,7 @@ import click
 from ..datasets.choices import ColumnChoices
 from ..domain import TauwatchError
 from ..domain.output import replacing, spreadsheet_safe
-from .columns import spelling_options
+from .columns import column_options
 from .common import INPUT_FILE, OUTPUT_FILE
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _COLUMNS = ("row", "transaction_id", "score", "alert")
 @click.argument("file", type=INPUT_FILE)
 @click.option("--model", required=True, type=INPUT_FILE, metavar="BUNDLE", help="The bundle that `train` wrote.")
 @click.option("--out", type=OUTPUT_FILE, help="A .csv, .csv.gz or .parquet file to write.  [default: stdout]")
-@spelling_options
+@column_options
 def score(file: Path, model: Path, out: Path | None, columns: ColumnChoices) -> None:
     """Score every row of FILE. Prints CSV with row (from 0), transaction_id, score and alert, in file order."""
     from ..datasets import read_table, write_table

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
@@ -47,7 +47,7 @@ def train(
     model = Bundle.load(like) if like else None
     options = read_options(given, model and model.policy, all_rows)
     # Opened first, so that a path that cannot be written fails before the long work.
-    with replacing(out) as partial, partial.open("wb") as file:
+    with replacing(out) as partial, _create(partial, out) as file:
         table = read_tables(files, model and model.schema, columns, need_labels=True)
         done = training.train(table, options)
         file.write(done.bundle.to_bytes())
@@ -55,6 +55,13 @@ def train(
         print_json(done.report)
     else:
         click.echo(_describe(done.report, out))
+
+
+def _create(partial: Path, out: Path) -> BinaryIO:
+    try:
+        return partial.open("wb")
+    except OSError as error:
+        raise TauwatchError(f"cannot write {out}: {error.strerror}") from None
 
 
 def _describe(report: Report, out: Path) -> str:

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import import_module
+from types import ModuleType
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct
-from numba import njit
 from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
@@ -95,7 +96,7 @@ class Features:
         start = self._plain_width
         for column, ranks, width in zip(transactions.categories, self._ranks, self._one_hot_widths, strict=True):
             hot = np.array([ranks.get(key, width) for key in map(category_key, column.values)], np.int32)
-            _one_hot(inputs, start, width, hot[column.codes])
+            _loops().one_hot(inputs, start, width, hot[column.codes])
             start += width
         return inputs
 
@@ -121,7 +122,7 @@ class Features:
 
     def bins(self, transactions: Transactions) -> NDArray[np.uint8]:
         bins = np.empty((len(transactions), len(self.schema.inputs)), np.uint8)
-        _bin_numbers(transactions.numbers, self._edges, bins)
+        _loops().bin_numbers(transactions.numbers, self._edges, bins)
         for place, (column, ranks) in enumerate(zip(transactions.categories, self._ranks, strict=True)):
             of_value = [
                 min(ranks[key], _MISSING_BIN - 1) if key != MISSING and key in ranks else _MISSING_BIN
@@ -131,18 +132,7 @@ class Features:
         return bins
 
 
-@njit(cache=True, nogil=True)
-def _one_hot(inputs: NDArray[np.float32], start: int, width: int, hot: NDArray[np.int32]) -> None:
-    for row in range(len(hot)):
-        for place in range(width):
-            inputs[row, start + place] = hot[row] == place
-
-
-@njit(cache=True, nogil=True)
-def _bin_numbers(numbers: NDArray[np.float32], edges: NDArray[np.float32], bins: NDArray[np.uint8]) -> None:
-    for row in range(len(numbers)):
-        for feature in range(len(edges)):
-            number, below = numbers[row, feature], 0
-            for edge in range(_MISSING_BIN - 1):
-                below += edges[feature, edge] < number
-            bins[row, feature] = below if number == number else _MISSING_BIN
+@cache
+def _loops() -> ModuleType:
+    """Reading a bundle does not wait for numba."""
+    return import_module(".feature_loops", __package__)

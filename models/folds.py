@@ -6,6 +6,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from ..datasets.table import Table
 from ..domain.transactions import hash_ids
+from .options import TrainingOptions
 from .rows import Indexes
 
 FOLDS = 5
@@ -14,12 +15,10 @@ Fold = tuple[Indexes, Indexes]
 """Rows to fit and rows to score."""
 
 
-def stratified_folds(frauds: NDArray[np.bool_], seed: int) -> list[Fold]:
-    return list(StratifiedKFold(FOLDS, shuffle=True, random_state=seed).split(frauds, frauds))
-
-
-def forward_folds(times: NDArray[np.float64]) -> list[Fold]:
-    """Each fold is fitted on all that came before it."""
+def folds_for(options: TrainingOptions, frauds: NDArray[np.bool_], times: NDArray[np.float64]) -> list[Fold]:
+    """Unless the split is random, each fold is fitted on all that came before it."""
+    if options.split == "random":
+        return list(StratifiedKFold(FOLDS, shuffle=True, random_state=options.seed).split(frauds, frauds))
     edges = np.quantile(times, np.arange(1, FOLDS + 1) / (FOLDS + 1), method="higher")
     block = np.searchsorted(edges, times, side="right")
     return [(np.flatnonzero(block < fold), np.flatnonzero(block == fold)) for fold in range(1, FOLDS + 1)]
@@ -30,11 +29,11 @@ def folds_by_entity(table: Table, frauds: NDArray[np.bool_], seed: int) -> list[
 
     A card's rows stay together, or one fraud of a burst would give the others away.
     """
-    entities = table.entities()
-    if entities is None:
-        return stratified_folds(frauds, seed)
+    entities = table.entities() or [""] * len(table)
     cards = hash_ids(f"{seed} {entity or f'row {row}'}" for row, entity in enumerate(entities))
     _, card = np.unique(cards, return_inverse=True)
+    if np.count_nonzero(np.bincount(card, frauds)) < FOLDS:
+        card = np.random.default_rng(seed).permutation(len(table))
     # Cards are dealt out in order of their frauds, so that every fold gets its share.
     turn = np.argsort(np.argsort(-np.bincount(card, frauds), kind="stable"))
     fold = (turn % FOLDS)[card]

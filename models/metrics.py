@@ -3,8 +3,9 @@
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
-from ..domain import Policy
+from ..domain import Costs, Policy
 from .rows import Scored
 
 Floats = NDArray[np.float64]
@@ -42,29 +43,42 @@ class Outcome(Counts, frozen=True, kw_only=True):
     recall_at_precision: dict[str, float]
     """The best recall of any threshold that is at least this precise on these very rows."""
     intervals: dict[str, tuple[float, float]]
-    """95%, from a bootstrap over rows."""
+    """95%: exact for precision and recall, and otherwise from a bootstrap over rows."""
 
 
-def measure(rows: Scored, policy: Policy, *, intervals: bool = True) -> Outcome:
-    groups = _Groups(rows, policy)
+def measure(rows: Scored, policy: Policy, costs: Costs | None = None, *, intervals: bool = True) -> Outcome:
+    """``costs`` prices the errors, if the policy's own are not to."""
+    costs = costs or policy.costs
+    groups = _Groups(rows, policy, costs)
     figures = groups.figures(groups.sizes)
     known = {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
     ranges = {}
     if intervals and len(rows):
         random = np.random.default_rng(0)
         resamples = [groups.figures(random.poisson(groups.sizes)) for _ in range(_RESAMPLES)]
-        for name in (name for name in figures if known[name] is not None):
+        for name in (name for name in figures if known[name] is not None and name not in ("tp", "tn")):
             ranges[name] = tuple(np.nanquantile([one[name] for one in resamples], (0.025, 0.975)).tolist())
+        # A bootstrap of few frauds, all caught or all missed, would claim certainty.
+        for name, wrong in (("precision", "fp"), ("recall", "fn")):
+            if name in ranges:
+                ranges[name] = _exact_interval(figures["tp"], figures[wrong])
     precision, recall, _ = groups.curves(groups.sizes)
     return Outcome(
         rows=len(rows),
         frauds=int(rows.frauds.sum()),
-        cost_without_model=float(policy.costs.of_missing(rows.amounts[rows.frauds]).sum()),
+        cost_without_model=float(costs.of_missing(rows.amounts[rows.frauds]).sum()),
         alerts_per_day=float(groups.sizes @ groups.alerts / max(len(rows), 1) * rows.per_day),
         recall_at_precision={f"{p:g}": float(recall[precision >= p].max(initial=0)) for p in MINIMUM_PRECISIONS},
         intervals=ranges,
         **known | {name: _whole(figures[name]) for name in ("tp", "fp", "fn", "tn", "cost")},  # type: ignore[arg-type]
     )
+
+
+def _exact_interval(right: float, wrong: float) -> tuple[float, float]:
+    """Clopper and Pearson's."""
+    low = betaincinv(right, wrong + 1, 0.025) if right else 0
+    high = betaincinv(right + 1, wrong, 0.975) if wrong else 1
+    return float(low), float(high)
 
 
 def _whole(value: float) -> float:
@@ -74,7 +88,7 @@ def _whole(value: float) -> float:
 class _Groups:
     """Each fraud, and each set of legitimate rows that no figure tells apart. Resampling these is quick."""
 
-    def __init__(self, rows: Scored, policy: Policy) -> None:
+    def __init__(self, rows: Scored, policy: Policy, costs: Costs) -> None:
         alerts = policy.decide(rows.scores, rows.amounts)
         # Even ranks lie between the scores of frauds and odd ranks on them, from the highest score down.
         marks = np.unique(-rows.scores[rows.frauds])
@@ -83,7 +97,7 @@ class _Groups:
         _, first, group, self.sizes = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         self.weights = np.bincount(group, rows.weights) / self.sizes
         self.ranks, self.alerts, self.frauds = ranks[first], alerts[first], rows.frauds[first]
-        self.error_costs = np.where(self.frauds, policy.costs.of_missing(rows.amounts[first]), policy.costs.fp)
+        self.error_costs = np.where(self.frauds, costs.of_missing(rows.amounts[first]), costs.fp)
 
     def curves(self, sizes: NDArray[np.intp]) -> tuple[Floats, Floats, Floats]:
         """Precision, recall and the false positive rate, from the highest threshold down."""

@@ -1,6 +1,5 @@
 """A table made ready for fitting: labels weighed, rows split, features encoded."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,16 +11,14 @@ from ..datasets.table import Table
 from ..domain import Costs, TauwatchError
 from .exposure import known_labels
 from .features import Features, learn_encoding
+from .metrics import Counts
 from .options import TrainingOptions
 from .reference import transactions_per_day
 from .rows import Examples, Indexes, Scored
 from .splits import Split, split_rows
 
-log = logging.getLogger(__name__)
-
 _FEWEST_FRAUDS = 10
 FEWEST_IN_A_PART = 3
-_ENOUGH_FOR_A_STEADY_THRESHOLD = 20
 
 Scorer = Callable[[NDArray[np.float32]], NDArray[np.float64]]
 
@@ -34,6 +31,9 @@ class Prepared:
     examples: Examples
     amounts: NDArray[np.float32]
     costs: Costs
+
+    def counts(self, rows: Indexes) -> Counts:
+        return Counts(rows=len(rows), frauds=int(self.examples.frauds[rows].sum()))
 
     def scored(self, rows: Indexes, score: Scorer) -> Scored:
         times, examples = self.table.times, self.examples.take(rows)
@@ -54,9 +54,7 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
         split = Split(*(usable[rows] for rows in parts))
         advice = f" The table has {frauds.sum():,} in all: try other --fractions, another --split, or --all-rows."
         check_enough("the training part", frauds[split.train], FEWEST_IN_A_PART, advice)
-        check_enough("the validation part", frauds[split.validation], FEWEST_IN_A_PART, advice)
-        if (count := frauds[split.validation].sum()) < _ENOUGH_FOR_A_STEADY_THRESHOLD:
-            log.warning("The threshold rests on only %d validation frauds, so it is rough.%s", count, advice)
+        check_enough("the validation part", frauds[split.validation], 1, advice)
     transactions = table.transactions()
     features = Features(table.schema, learn_encoding(table.schema, transactions.take(split.train)))
     costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])

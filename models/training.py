@@ -1,5 +1,6 @@
 """From a labelled table to a bundle: split, fit, choose the threshold, and only then look at the test rows."""
 
+import logging
 from dataclasses import dataclass
 from importlib.metadata import version
 
@@ -13,7 +14,7 @@ from ..datasets.table import Table
 from ..domain import Calibration, Costs, Limits
 from .bundle import Bundle, make_card
 from .engines import fit_forest
-from .folds import FOLDS, folds_by_entity, forward_folds, stratified_folds
+from .folds import folds_by_entity, folds_for
 from .forest import Forest
 from .metrics import Counts, Outcome, measure
 from .options import ForestShape, TrainingOptions
@@ -25,6 +26,10 @@ from .seen import remember
 from .thresholds import choose_policy
 
 __all__ = ["Report", "Training", "TrainingOptions", "train"]
+
+log = logging.getLogger(__name__)
+
+_FEWEST_VALIDATION_FRAUDS = {"calibrated": 10, "argmin": 3}
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -58,17 +63,18 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
     trials = _search(data, options) if options.search else []
     if trials:
         options = replace(options, forest=trials[0].forest)
-    forest, validation = _fit(data, options)
-    policy = choose_policy(validation, options.rule, data.costs, options.limits)
+    forest, basis = _fit(data, options)
+    policy = choose_policy(basis, options.rule, data.costs, options.limits)
 
     split = "out of fold" if options.all_rows else options.split
     description = f"{forest.n_trees} trees on {len(data.split.train):,} {table.schema.name} rows"
-    card = make_card(data.features, forest, policy, make_reference(validation, policy), description)
+    card = make_card(data.features, forest, policy, make_reference(basis, policy), description)
     used = np.zeros(len(table), bool)
     used[data.split.train] = used[data.split.validation] = True
     provenance = {"tauwatch": version("tauwatch"), "options": msgspec.to_builtins(options)}
     bundle = Bundle(card, data.features, forest, remember(table, used), provenance)
 
+    validation = basis if options.all_rows else data.scored(data.split.validation, forest.score)
     test = data.scored(data.split.test, forest.score)
     report = Report(
         model=card.id,
@@ -81,7 +87,7 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
         costs=policy.costs,
         limits=policy.limits,
         calibration=policy.calibration,
-        train=Counts(rows=len(data.split.train), frauds=int(data.examples.frauds[data.split.train].sum())),
+        train=data.counts(data.split.train),
         validation=measure(validation, policy),
         test=measure(test, policy),
         search=trials,
@@ -91,21 +97,30 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
 
 def _search(data: Prepared, options: TrainingOptions) -> list[Trial]:
     examples = data.examples.take(data.split.train)
-    if options.split == "random":
-        return search(examples, stratified_folds(examples.frauds, options.seed), options)
-    return search(examples, forward_folds(data.table.times[data.split.train]), options)
+    return search(examples, folds_for(options, examples.frauds, data.table.times[data.split.train]), options)
 
 
 def _fit(data: Prepared, options: TrainingOptions) -> tuple[Forest, Scored]:
-    """The forest, and scores that no forest gave to a row it was fitted on."""
-    fits = 1 + FOLDS * options.all_rows
-    examples = data.examples.take(data.split.train)
-    with tqdm(total=fits * options.forest.trees, desc="Training", unit=" trees", disable=None) as bar:
+    """The forest, and the rows to choose its threshold on, each scored by a forest that was not fitted to it."""
+    train_rows, validation_rows, _ = data.split
+    frauds = data.counts(validation_rows).frauds
+    too_few = not options.all_rows and frauds < _FEWEST_VALIDATION_FRAUDS[options.rule]
+    if too_few:
+        log.warning(
+            "With only %d validation frauds, the threshold also draws on the training rows, out of fold.", frauds
+        )
+    examples = data.examples.take(train_rows)
+    folds = (
+        folds_by_entity(data.table.take(train_rows), examples.frauds, options.seed)
+        if too_few or options.all_rows
+        else []
+    )
+    with tqdm(total=(1 + len(folds)) * options.forest.trees, desc="Training", unit=" trees", disable=None) as bar:
         forest = fit_forest(examples, options.forest, options.engine, options.seed, bar.update)
-        if not options.all_rows:
-            return forest, data.scored(data.split.validation, forest.score)
-        scores = np.empty(len(examples.frauds))
-        for fitted, held in folds_by_entity(data.table.take(data.split.train), examples.frauds, options.seed):
+        scores = np.empty(len(data.table))
+        scores[validation_rows] = forest.score(data.examples.inputs[validation_rows])
+        for fitted, held in folds:
             partial = fit_forest(examples.take(fitted), options.forest, options.engine, options.seed, bar.update)
-            scores[held] = partial.score(examples.inputs[held])
-    return forest, data.scored(data.split.validation, lambda _: scores)
+            scores[train_rows[held]] = partial.score(examples.inputs[held])
+    rows = np.append(train_rows, validation_rows) if too_few else validation_rows
+    return forest, data.scored(rows, lambda _: scores[rows])
