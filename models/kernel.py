@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from .forest_nodes import Nodes
 from .kernel_sweep import BLOCK, sweep
 from .kernel_sweep_plan import SweepPlan, plan_sweep
-from .kernel_walk import plan_walk, walk
+from .kernel_walk import walk
+from .kernel_walk_plan import plan_walk
 
 # Rough nanoseconds. Only their ratios matter, and only for batches on which the two kernels nearly tie.
-WALK_PER_STEP = 1.5
+WALK_PER_STEP = 2.0
 SWEEP_PER_NODE_AND_BLOCK = 0.8
 SWEEP_PER_TREE_AND_ROW = 0.7
 SWEEP_PER_FEATURE_AND_ROW = 4.0
@@ -25,7 +26,8 @@ class Kernel:
 
     def __init__(self, nodes: Nodes, n_features: int) -> None:
         self._n_trees, self._n_features = len(nodes.roots), n_features
-        self._walk_plan, steps = plan_walk(nodes)
+        self._walk_plan = plan_walk(nodes)
+        steps = self._walk_plan.expected_steps
         saved_per_row = (
             WALK_PER_STEP * steps - SWEEP_PER_TREE_AND_ROW * self._n_trees - SWEEP_PER_FEATURE_AND_ROW * n_features
         )
@@ -39,13 +41,14 @@ class Kernel:
     def scores(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
         totals = np.zeros(len(rows))
         if len(rows) < self._sweep_from:
-            walk(*self._walk_plan, rows, totals, NO_MOVES)
+            plan = self._walk_plan
+            walk(plan.spine_ends, plan.exits, plan.steps, plan.values, rows, totals, NO_MOVES)
         else:
             sweep(*self._sweep_plan, rows, totals)
         return totals / self._n_trees
 
     def contributions(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
-        moves = np.zeros(rows.shape)
-        walk(*self._walk_plan, rows, np.empty(len(rows)), moves)
+        plan, moves = self._walk_plan, np.zeros(rows.shape)
+        walk(plan.roots, plan.exits[:0], plan.steps, plan.values, rows, np.empty(len(rows)), moves)
         moves /= self._n_trees
         return moves

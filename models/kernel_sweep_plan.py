@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .kernel_walk import WalkPlan
+from .kernel_walk_plan import WalkPlan
 
 SPLIT = np.dtype([("node", "u4"), ("cut", "u4"), ("column", "u4")])
 CODED_LEAF = np.dtype([("node", "u4"), ("code", "u4")])

@@ -14,9 +14,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from tauwatch.models import kernel
 from tauwatch.models.forest import Forest
 from tauwatch.models.forest_nodes import read_nodes
-from tauwatch.models.kernel_sweep import sweep
-from tauwatch.models.kernel_sweep_plan import plan_sweep
-from tauwatch.models.kernel_walk import plan_walk, walk
+from tauwatch.models.kernel_walk_plan import plan_walk
 
 LARGEST = np.finfo(np.float32).max
 
@@ -24,14 +22,10 @@ LARGEST = np.finfo(np.float32).max
 def assert_both_kernels_match(classifier, rows):
     expected = classifier.predict_proba(rows)[:, 1]
     forest = Forest.from_sklearn(classifier)
-    plan, _ = plan_walk(read_nodes(forest.arrays(), forest.n_features))
-    rows = np.array(rows, np.float32)
-    rows.setflags(write=False)
-    walked, swept = np.zeros((2, len(rows)))
-    walk(*plan, rows, walked, kernel.NO_MOVES)
-    sweep(*plan_sweep(plan, forest.n_features), rows, swept)
-    assert np.array_equal(walked / forest.n_trees, expected)
-    assert np.array_equal(swept / forest.n_trees, expected)
+    for smallest_swept_batch in (0, np.inf):
+        forest._kernel._sweep_from = smallest_swept_batch
+        assert np.array_equal(forest.score(rows), expected)
+    assert forest.contributions(rows).sum(axis=1) + forest.base_rate == pytest.approx(expected, abs=1e-12)
 
 
 def noisy_table(random, n_rows, n_features, missing=0.0):
@@ -108,6 +102,22 @@ def test_one_row_is_walked_and_a_batch_is_swept(fitted, monkeypatch):
     forest.score(rows[:1])
     forest.score(rows)
     assert used == ["walk", "sweep"]
+
+
+def test_a_spine_ends_where_the_heavier_children_lead(fitted):
+    classifier, _ = fitted
+    plan = plan_walk(read_nodes(Forest.from_sklearn(classifier).arrays(), 5))
+    compared = 0
+    for estimator, end in zip(classifier.estimators_, plan.spine_ends, strict=True):
+        tree, node, tied = estimator.tree_, 0, False
+        while tree.feature[node] >= 0:
+            pair = [tree.children_left[node], tree.children_right[node]]
+            weights = tree.weighted_n_node_samples[pair]
+            node, tied = pair[weights.argmax()], tied or weights[0] == weights[1]
+        if not tied:
+            assert plan.values[end] == tree.value[node, 0, 1]
+            compared += 1
+    assert compared > 15
 
 
 def test_threads_can_share_a_forest(fitted):
