@@ -27,7 +27,8 @@ from .write import unguarded
 
 MAX_TITLE_LINES = 30
 
-_MANY_ROWS = 1_000_000
+_RUN_ROWS = 500_000
+_NULLS = [text for text in MISSING if text != "-"]  # which would slow down every negative number
 _TYPES = {"number": pa.float64(), "category": pa.dictionary(pa.int32(), pa.string()), "text": pa.string()}
 
 Types = dict[str, pa.DataType]
@@ -71,21 +72,16 @@ class CsvSheet(Sheet):
             str(self.names.index(name)): _TYPES["text" if kind == "number" and not is_plain else kind]
             for name, kind in kinds.items()
         }
-        chunks: dict[str, list[pa.Array]] = {name: [] for name in kinds}
+        columns = {name: _Column() for name in kinds}
         self._block_starts, self._block_lines = [0], []
         with tqdm(desc="Reading", unit=" rows", unit_scale=True, delay=2, leave=False, disable=None) as progress:
             for table, lines in self._tables(types):
                 for name, values in zip(kinds, table.columns, strict=True):
-                    chunks[name].extend(map(_trimmed, values.chunks))
+                    columns[name].add(values)
                 self._block_starts.append(self._block_starts[-1] + len(table))
                 self._block_lines.append(lines)
                 progress.update(len(table))
-        cells = {}
-        for name in kinds:
-            cells[name] = Cells(self, name, _joined(chunks.pop(name)))
-            if self._block_starts[-1] > _MANY_ROWS:
-                release_memory()
-        return cells
+        return {name: Cells(self, name, column.finish()) for name, column in columns.items()}
 
     def _body(self) -> Iterator[bytes]:
         skip = self._header_bytes
@@ -129,7 +125,7 @@ class CsvSheet(Sheet):
                 pa.BufferReader(data),
                 pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(self.names)))), block_size=block_size),
                 pyarrow.csv.ParseOptions(delimiter=self._dialect.separator),
-                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=MISSING),
+                pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=_NULLS),
             )
 
         try:
@@ -158,6 +154,29 @@ class CsvSheet(Sheet):
                 writer.writerow(cells)
                 lines.append(line)
         return tidy.getvalue().encode(), lines, next_line
+
+
+class _Column:
+    """Gathers a column's chunks into long runs, whose memory the allocator hands back once they are joined."""
+
+    def __init__(self) -> None:
+        self._runs: list[pa.Array] = []
+        self._chunks: list[pa.Array] = []
+        self._rows = 0
+
+    def add(self, values: pa.ChunkedArray) -> None:
+        self._chunks += map(_trimmed, values.chunks)
+        self._rows += len(values)
+        if self._rows >= _RUN_ROWS:
+            self._runs.append(_joined(self._chunks))
+            self._chunks, self._rows = [], 0
+
+    def finish(self) -> pa.Array:
+        column, was_long = _joined(self._runs + self._chunks), bool(self._runs)
+        self._runs, self._chunks = [], []
+        if was_long:
+            release_memory()
+        return column
 
 
 def _trimmed(cells: pa.Array) -> pa.Array:
