@@ -58,6 +58,8 @@ def read_sheet(
 ) -> Table:
     schema = with_settings(given or first_schema(sheet, choices), choices)
     roles = find_roles(sheet, schema, choices, need_labels)
+    if roles.exposure:  # an export has our spelling, whatever the files beside it need
+        choices = dataclasses.replace(choices, decimal=None, fraud_values=())
     selection = None if given else Selection(sheet, schema, roles, choices)
     kinds = _role_kinds(sheet, roles) | (selection.kinds if selection else _feature_kinds(sheet, schema, roles))
     for name, kind in extra_kinds(sheet, schema, roles).items() if extra_columns else ():
@@ -65,14 +67,12 @@ def read_sheet(
     cells = sheet.read(kinds)
 
     times, has_calendar = _event_times(cells, roles, schema, choices, needs_dates=bool(given and given.has_calendar))
-    if not given:
-        schema = replace(schema, has_calendar=has_calendar)
+    frauds = _frauds(cells.pop(roles.label), choices, need_labels) if roles.label else None
+    if selection:
         if not schema.inputs:
             first, last = (format_time(time, has_calendar) for time in (times.min(), times.max()))
             log.info("%s: %s, from %s to %s", sheet.name, roles, first, last)
-    frauds = _frauds(cells.pop(roles.label), choices, need_labels) if roles.label else None
-    if selection:
-        schema = selection.schema(cells, frauds)
+        schema = replace(selection.schema(cells, frauds), has_calendar=has_calendar)
     own_ids = read_unique_ids(cells.pop(roles.id)) if roles.id else None
 
     columns = _columns(sheet, cells, schema, roles, choices)
@@ -143,8 +143,9 @@ def _event_times(
     times = read_times(column, roles.time_unit, schema.timezone, choices)
     column.refuse(np.isnan(times), "is no time, and every transaction needs one")
     has_calendar = typical(times) >= CALENDAR_STARTS
-    if needs_dates and not has_calendar:
-        raise column.error(0, "is not a date, and the model was trained on dates")
+    if has_calendar or needs_dates:
+        cause = "unlike the other rows" if has_calendar else "and the model was trained on dates"
+        column.refuse(times < CALENDAR_STARTS, f"is not a date since 1980, {cause}")
     del column
     if roles.time_unit == HOUR and not has_calendar and not np.fmod(times, HOUR).any():
         times = spread_through_hours(times)

@@ -1,0 +1,13 @@
+import pytest
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Saves text or bytes, and gives the path."""
+
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
