@@ -1,0 +1,146 @@
+"""Keeps the books: takes transactions and labels in, learns how labels arrive, and files what has matured."""
+
+import math
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..domain import Deployment, ModelCard
+from .archive import split_by_event_type
+from .bursts import dispersion_over_time, measure_bursts
+from .columns import Columns, pick
+from .cost import Expectation, Maturity, accounts
+from .delays import Arrivals
+from .inbox import Sources
+from .ledger import Ledger, LedgerState
+from .settings import BUCKETS_PER_PERIOD, MonitorSettings
+from .state import State
+from .views import Tally, by_quarter_hour, by_risk, by_shadow_alert, candidate_thresholds
+from .window import EXPOSURE, FRAUDS, Window, make_window
+
+
+class Books:
+    def __init__(self, settings: MonitorSettings, state: State) -> None:
+        self.settings, self.state = settings, state
+        self.sources = Sources()
+        self.ledger = Ledger(settings, state.ledger)
+        self.ledger.set_view("calendar", by_quarter_hour(settings.step))
+        self._binning: object = None
+        self._pair: tuple[str, str] | None = None
+
+    def use(self, deployment: Deployment, card: ModelCard) -> None:
+        model, policy = deployment.active.model, deployment.active.policy
+        self.deployment, self.policy = deployment, policy
+        self.schema = replace(card.schema, timezone=self.settings.timezone or card.schema.timezone)
+        self.expectation = Expectation.of(card.reference, policy)
+        # Counting the rows again takes time, and most moves of the threshold leave the bins as they are.
+        risk = (policy.costs, policy.calibration) if policy.costs.by_amount else None
+        binning = model, risk, candidate_thresholds(policy.threshold).tolist()
+        if binning != self._binning:
+            self.ledger.set_view("risk", by_risk(self.sources, model, policy))
+        pair = (model, deployment.shadow.model) if deployment.shadow else None
+        if pair is None:
+            self.ledger.drop_view("shadow")
+        elif pair != self._pair:
+            self.ledger.set_view("shadow", by_shadow_alert(self.sources, *pair))
+        self._binning, self._pair = binning, pair
+
+    def take(self, rows: Columns | None, labels_through: float) -> None:
+        """Take in rows, and the labels known by a time."""
+        state, ledger = self.state, self.ledger
+        labels = state.labels.take(labels_through)
+        if rows is not None:
+            newest = max(int(rows["time"].max()), state.ledger.newest_time or 0)
+            self.file_matured(newest // self.settings.step + 1)
+            state.ledger.newest_time = newest
+            if (old := rows["time"] < ledger.live_from).any():
+                labels = self._file_too_old(pick(rows, old), labels)
+                rows = pick(rows, ~old)
+            ledger.add(rows)
+            # A transaction that comes past the horizon still meets the labels that were waiting for it.
+            if rows["time"].min(initial=2**32 - 1) < state.feed.open_from * self.settings.step:
+                theirs = np.isin(labels["id"], rows["id"])
+                ledger.join(pick(labels, theirs), 0)
+                labels = pick(labels, ~theirs)
+        state.labels.waiting = ledger.join(labels, state.feed.open_from) if len(labels["id"]) else labels
+
+    def close_bucket(self, clock: int) -> None:
+        """Bring what is known of the label feed up to a boundary."""
+        state, ledger, settings = self.state, self.ledger, self.settings
+        state.feed.update(clock, state.ledger.chargebacks, ledger.end == clock, state.burstiness, settings)
+        state.labels.give_up(clock * settings.step - settings.horizon)
+        ledger.cases.count_through(state.feed.whole * settings.step)
+        first = state.ledger.first
+        state.delays.observe(state.feed.whole, first, ledger.cases.chargebacks_by_bucket(first, ledger.end))
+
+    def file_matured(self, end: int) -> None:
+        """Archive the periods that take no more labels, except the last horizon of traffic, which ends at ``end``."""
+        ledger = self.ledger
+        first = min(self.state.feed.open_from, end - self.settings.span) // BUCKETS_PER_PERIOD * BUCKETS_PER_PERIOD
+        if first > ledger.state.first:
+            self._file(ledger, first)
+
+    def arrivals(self) -> Arrivals:
+        return self.state.delays.arrivals(self.state.burstiness)
+
+    def maturity(self, tally: Tally, arrivals: Arrivals) -> Maturity:
+        feed, buckets = self.state.feed, tally.first + np.arange(len(tally.transactions))
+        declines = self.settings.alert_action == "decline"
+        return Maturity(arrivals.at(feed.whole - buckets), buckets < feed.open_from, declines, self.state.burstiness)
+
+    def window(self, end: int, arrivals: Arrivals) -> Window | None:
+        """The active model's last horizon of traffic before a boundary."""
+        traffic = self.ledger.traffic("risk", 0, end)
+        if not len(traffic):
+            return None
+        end = int(traffic[-1]) + 1
+        first = int(traffic[np.searchsorted(traffic, end - self.settings.span)])
+        bursts = measure_bursts(self.ledger.cases, first, end, self.policy.costs, self._clear_dispersion())
+        tally = self.ledger.tally("risk", first, end)
+        return make_window(tally, arrivals, self.state.feed.whole, self.policy, bursts, self.settings)
+
+    def learn_bursts(self, window: Window, new_period: bool) -> None:
+        state = self.state
+        state.burstiness = float(window.bursts.frauds)
+        if new_period:
+            frauds = window.by_period[FRAUDS]
+            # Periods are alike in the frauds that they should show: each bin's exposure at that bin's own rate.
+            rates = window.since[FRAUDS, 0] / np.maximum(window.since[EXPOSURE, 0], 1e-9)
+            measured, pairs = dispersion_over_time(frauds.sum(axis=1), (window.by_period[EXPOSURE] * rates).sum(axis=1))
+            if pairs:
+                state.dispersion += (measured - state.dispersion) * (0.1 if state.dispersion_pairs >= 10 else 1)
+                state.dispersion_pairs = pairs
+
+    def _clear_dispersion(self) -> float:
+        """The dispersion over time, unless chance explains how far it is above 1."""
+        state = self.state
+        return state.dispersion if state.dispersion > 1 + 1.5 * math.sqrt(3 / (state.dispersion_pairs or 1e-9)) else 1.0
+
+    def _file(self, ledger: Ledger, end: int) -> None:
+        settings, arrivals = self.settings, self.arrivals()
+        periods = np.unique(ledger.traffic("calendar", 0, end) // BUCKETS_PER_PERIOD)
+        for first in (periods * BUCKETS_PER_PERIOD).tolist():
+            tally = ledger.tally("calendar", first, first + BUCKETS_PER_PERIOD)
+            names, tally = split_by_event_type(tally, settings.step, self.schema, settings.country)
+            filed = accounts(tally, self.maturity(tally, arrivals), self.expectation.fraud_rates(tally))
+            self.state.archive.add(first, first + BUCKETS_PER_PERIOD, names, filed.sum(axis=1))
+        ledger.forget_before(end)
+
+    def _file_too_old(self, rows: Columns, labels: Columns) -> Columns:
+        """Send rows that have already matured straight to the archive. Returns the labels that are not theirs."""
+        settings, totals = self.settings, self.state.ledger
+        known = self.ledger.remembers(rows["id"])
+        totals.duplicates += int(np.count_nonzero(known))
+        rows = pick(rows, ~known)
+        self.state.too_old += len(rows["id"])
+        length = settings.span // BUCKETS_PER_PERIOD * BUCKETS_PER_PERIOD or BUCKETS_PER_PERIOD
+        stretches = rows["time"] // (length * settings.step)
+        for stretch in np.unique(stretches).tolist():
+            aside = Ledger(settings, LedgerState(first=stretch * length))
+            aside.set_view("calendar", by_quarter_hour(settings.step))
+            aside.add(pick(rows, stretches == stretch))
+            labels = aside.join(labels, 0)
+            self._file(aside, (stretch + 1) * length)
+            totals.duplicates += aside.state.duplicates
+            totals.matched += aside.state.matched
+        return labels

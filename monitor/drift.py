@@ -1,0 +1,165 @@
+"""An early notice that scores, the alert rate or features have moved. It needs no labels, and says nothing of cost.
+
+Each hour is compared with what is usual for that hour of a working day, or of a day off, so ordinary nights and
+weekends cancel out. The distances, less what chance explains, go to river's Page-Hinkley test.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from numba import njit
+
+from ..datasets.calendar import event_types, hour_of_day
+from ..domain import LedgerBlock, Schema
+from ..domain.ledger import FEATURE_BINS, drift_sample
+from ..domain.snapshot import DriftReading
+from ..domain.times import HOUR
+from .columns import Columns, run_ends
+
+_SCORE_EDGES = np.array([0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9])
+_SCORE, _ALERTS, _FEATURES = range(3)
+
+# What raises a notice: a population stability index for a feature, and a ratio for the share of high scores or alerts.
+_FEATURE_SHIFT, _RATIO_SHIFT = 0.1, math.log(1.5)
+_ROWS_PER_READING = 1000
+_READINGS = 24
+_CALM_READINGS = 6
+_FADING = 0.95
+"""Per visit to an hour of the day. After some weeks a new state of affairs is the usual one."""
+
+
+class DriftState(Struct):
+    usual: np.ndarray
+    """Counts by season, signal and bin."""
+    gathered: np.ndarray
+    """Since the last reading, by signal and bin: the counts seen, those expected, and the latter's variance."""
+    shifts: np.ndarray
+    """The latest readings by signal, oldest first, in multiples of what raises a notice."""
+    drifting: np.ndarray
+
+    @classmethod
+    def blank(cls, features: int) -> "DriftState":
+        signals = _FEATURES + features
+        usual, gathered = np.zeros((48, signals, FEATURE_BINS), np.float32), np.zeros((3, signals, FEATURE_BINS))
+        return cls(usual, gathered, np.zeros((_READINGS, signals)), np.zeros(signals, np.bool_))
+
+    def forget_alert_rate(self) -> None:
+        self.usual[:, _ALERTS] = self.gathered[:, _ALERTS] = self.shifts[:, _ALERTS] = 0
+
+    def readings(self, schema: Schema) -> list[DriftReading]:
+        shifts = self.shifts[-3:].mean(axis=0).tolist()
+        readings = map(DriftReading, ("score", "alert rate", *schema.inputs), shifts, self.drifting.tolist())
+        return sorted(readings, key=lambda reading: -reading.shift)
+
+    def observe(self, season: int, counts: np.ndarray) -> None:
+        """Take in one hour."""
+        usual = self.usual[season].astype(np.float64)
+        rows, earlier = counts.sum(axis=1, keepdims=True), usual.sum(axis=1, keepdims=True)
+        comparable = earlier >= np.maximum(rows / 4, 1)
+        scale = comparable * rows / np.maximum(earlier, 1)
+        self.gathered += (counts * comparable, usual * scale, usual * scale**2)
+        self.usual[season] = _FADING * usual + counts
+
+    def read(self, burstiness: float) -> None:
+        """Take a reading, if enough has been gathered for one."""
+        if self.gathered[0, _SCORE].sum() < _ROWS_PER_READING:
+            return
+        shifts = np.concatenate(
+            [
+                _ratio_shift(self.gathered[:, :_FEATURES], burstiness) / _RATIO_SHIFT,
+                _stability_index(self.gathered[:, _FEATURES:]) / _FEATURE_SHIFT,
+            ]
+        )
+        self.gathered[:] = 0
+        self.shifts = np.vstack([self.shifts[1:], shifts])
+        self.drifting &= self.shifts[-_CALM_READINGS:].max(axis=0) > 0.5
+        for signal in np.flatnonzero(~self.drifting & (self.shifts[-2:].min(axis=0) > 1)):
+            self.drifting[signal] = _has_risen(self.shifts[:, signal])
+
+
+class HourlyCounts:
+    """Histograms of each signal by model and hour of event time, until the clock passes the hour."""
+
+    def __init__(self) -> None:
+        self._hours: dict[int, dict[str, np.ndarray]] = {}
+
+    def add(self, blocks: Sequence[LedgerBlock], rows: Columns) -> None:
+        bins = np.concatenate([block.feature_bins for block in blocks], dtype=np.uint8)
+        features = bins.shape[1]
+        sampled = drift_sample(rows["id"], features) if len(bins) else np.zeros(len(rows["id"]), np.bool_)
+        hours = rows["time"] // np.uint32(HOUR)
+        ends = run_ends(hours)
+        present, places = np.unique(hours[ends], return_inverse=True)
+        counts = np.zeros((len(present), _FEATURES + features, FEATURE_BINS), np.int32)
+        _histograms(counts, ends, places, rows["score"], rows["alert"], sampled, bins)
+        for hour, histograms in zip(present.tolist(), counts, strict=True):
+            models = self._hours.setdefault(hour, {})
+            models[blocks[0].model] = models.get(blocks[0].model, 0) + histograms
+
+    def take(self, first: int, end: int, model: str) -> dict[int, np.ndarray]:
+        """One model's counts in a range of hours. All before its end are dropped: a latecomer's hour is judged."""
+        passed = {hour: self._hours.pop(hour) for hour in sorted(hour for hour in self._hours if hour < end)}
+        return {hour: models[model] for hour, models in passed.items() if hour >= first and model in models}
+
+
+def seasons(hours: Sequence[int], schema: Schema, country: str) -> list[int]:
+    """The local hour of the day, plus 24 on a day off."""
+    times = np.array(hours) * HOUR
+    types = event_types(times, schema, country)
+    return (hour_of_day(times, schema.timezone) + 24 * (types.get("weekend", 0) | types.get("holiday", 0))).tolist()
+
+
+def _stability_index(gathered: np.ndarray) -> np.ndarray:
+    seen, expected, variance = gathered
+    rows = np.maximum(seen.sum(axis=1), 1)
+    index = ((seen - expected) * np.log((seen + 0.5) / (expected + 0.5))).sum(axis=1) / rows
+    # What two samples of one distribution would give, and two standard deviations more.
+    bins = np.count_nonzero(seen + expected, axis=1)
+    return np.maximum(index - (bins + 2 * np.sqrt(2 * bins)) * (1 + variance.sum(axis=1) / rows) / rows, 0)
+
+
+def _ratio_shift(gathered: np.ndarray, burstiness: float) -> np.ndarray:
+    """The largest log ratio of seen to expected counts above any edge, less three standard errors."""
+    seen, expected, variance = gathered[..., :0:-1].cumsum(axis=2) + 1
+    error = np.sqrt(burstiness * (1 + variance / expected) * 2 / (seen + expected))
+    return np.maximum(np.abs(np.log(seen / expected)) - 3 * error, 0).max(axis=1)
+
+
+def _has_risen(shifts: np.ndarray) -> bool:
+    from river.drift import PageHinkley  # takes over a second to import, and a calm stream never gets here
+
+    # A fresh detector reads the short history each time, so there is none to save. No one reading can trip it.
+    detector = PageHinkley(min_instances=1, delta=0.5, threshold=2.0, mode="up")
+    for shift in [0.0] * _READINGS + np.minimum(shifts, 2).tolist():
+        detector.update(shift)
+        if detector.drift_detected:
+            return True
+    return False
+
+
+@njit(cache=True)
+def _histograms(
+    counts: np.ndarray,
+    ends: np.ndarray,
+    places: np.ndarray,
+    scores: np.ndarray,
+    alerts: np.ndarray,
+    sampled: np.ndarray,
+    bins: np.ndarray,
+) -> None:
+    start = sample = 0
+    for run in range(len(ends)):
+        hour = counts[places[run]]
+        for row in range(start, ends[run] + 1):
+            edge = 0
+            while edge < len(_SCORE_EDGES) and scores[row] >= _SCORE_EDGES[edge]:
+                edge += 1
+            hour[_SCORE, edge] += 1
+            hour[_ALERTS, np.int64(alerts[row])] += 1
+            if sampled[row] and sample < len(bins):
+                for feature in range(bins.shape[1]):
+                    hour[_FEATURES + feature, bins[sample, feature] & (FEATURE_BINS - 1)] += 1
+                sample += 1
+        start = ends[run] + 1

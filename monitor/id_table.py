@@ -1,0 +1,139 @@
+"""Columns that can be looked up by a 64-bit id, at 8 bytes a row where a dict takes over 100."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic
+
+from .columns import Columns, empty
+
+_GROWTH = 1.5
+_SLOTS_PER_ROW = 2
+_LOOK_AHEAD = 16
+
+
+class IdTable:
+    """Rows in order of arrival, with an ``id`` and a ``time``. A row older than ``live_from`` is dead.
+
+    Dead rows are dropped, and the index rebuilt, only when the table is full, so nothing is deleted one by one.
+    """
+
+    def __init__(self, dtypes: Mapping[str, Any]) -> None:
+        self.size = 0
+        self._columns = empty(dtypes)
+        self._slots = np.zeros(1, np.uint32)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._columns[name][: self.size]
+
+    def rows(self, places: np.ndarray | slice) -> Columns:
+        return {name: self[name][places] for name in self._columns}
+
+    def write(self, places: np.ndarray | slice, rows: Columns) -> None:
+        for name in self._columns.keys() & rows.keys():
+            self._columns[name][places] = rows[name]
+
+    def find(self, ids: np.ndarray, live_from: int) -> np.ndarray:
+        """The place of each id, or -1."""
+        return self._probe(ids, live_from, add=False)
+
+    def place(self, ids: np.ndarray, live_from: int) -> np.ndarray:
+        """The place of each id. One that is new gets the next free row, which the caller must fill."""
+        places = self._probe(ids, live_from, add=True)
+        self.size = max(self.size, int(places.max(initial=-1)) + 1)
+        return places
+
+    def make_room(self, count: int, live_from: int) -> np.ndarray:
+        """Make sure that ``count`` more rows fit. Returns the ids of the dead rows that were dropped."""
+        if self.size + count <= len(self._columns["id"]):
+            return np.empty(0, np.uint64)
+        self._slots = np.zeros(1, np.uint32)
+        alive = self["time"] >= live_from
+        dropped = self["id"][~alive]
+        self.size -= len(dropped)
+        capacity = max(1024, int(self.size * _GROWTH) + count)
+        for name, old in self._columns.items():  # one at a time, so that memory never doubles
+            self._columns[name] = new = np.empty(capacity, old.dtype)
+            new[: self.size] = old[: len(alive)][alive] if len(dropped) else old[: self.size]
+        self._slots = np.zeros(capacity * _SLOTS_PER_ROW, np.uint32)
+        _index(self._slots, self["id"], self._place_mask())
+        return dropped
+
+    def _probe(self, ids: np.ndarray, live_from: int, add: bool) -> np.ndarray:
+        known, times = self._columns["id"], self._columns["time"]
+        ids = np.require(ids, np.uint64, ["C", "A", "W"])  # one compiled signature
+        return _probe(self._slots, self._place_mask(), known, times, self.size, ids, live_from, add)
+
+    def _place_mask(self) -> np.uint32:
+        """A slot holds its row's place plus one in these bits, and a piece of the id's hash in the others."""
+        return np.uint32((1 << len(self._columns["id"]).bit_length()) - 1)
+
+
+@intrinsic
+def _prefetch(_: Any, address: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        prefetch = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(prefetch, [builder.inttoptr(arguments[0], pointer), word(1), word(3), word(1)])
+
+    return types.void(types.int64), generate
+
+
+@njit(inline="always")
+def _hash(key: Any, slots: np.ndarray, place_mask: Any) -> tuple[Any, Any]:
+    """An id's first slot, and the bits that mark its slot."""
+    mixed = key * np.uint64(0x9E3779B97F4A7C15)
+    home = ((mixed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32)
+    return np.int64(home), np.uint32(mixed) & np.uint32(~place_mask)
+
+
+@njit(inline="always")
+def _fetch_ahead(slots: np.ndarray, ids: np.ndarray, row: int, place_mask: Any) -> None:
+    if row + _LOOK_AHEAD < len(ids):
+        home = _hash(ids[row + _LOOK_AHEAD], slots, place_mask)[0]
+        _prefetch(np.int64(slots.ctypes.data) + 4 * home)  # pyright: ignore[reportCallIssue]
+
+
+@njit(cache=True)
+def _index(slots: np.ndarray, ids: np.ndarray, place_mask: Any) -> None:
+    for row in range(len(ids)):
+        _fetch_ahead(slots, ids, row, place_mask)
+        slot, mark = _hash(ids[row], slots, place_mask)
+        while slots[slot]:
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        slots[slot] = mark | np.uint32(row + 1)
+
+
+@njit(cache=True)
+def _probe(
+    slots: np.ndarray,
+    place_mask: Any,
+    known: np.ndarray,
+    times: np.ndarray,
+    size: int,
+    ids: np.ndarray,
+    live_from: int,
+    add: bool,
+) -> np.ndarray:
+    places = np.full(len(ids), -1, np.int64)
+    free = size
+    for row in range(len(ids)):
+        _fetch_ahead(slots, ids, row, place_mask)
+        slot, mark = _hash(ids[row], slots, place_mask)
+        while slots[slot]:
+            if slots[slot] & np.uint32(~place_mask) == mark:
+                place = np.int64(slots[slot] & place_mask) - 1
+                if known[place] == ids[row] and (place >= size or times[place] >= live_from):
+                    places[row] = place
+                    break
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        if add and places[row] < 0:
+            slots[slot] = mark | np.uint32(free + 1)
+            known[free] = ids[row]
+            places[row] = free
+            free += 1
+    return places

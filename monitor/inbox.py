@@ -1,0 +1,136 @@
+"""Transactions that have been added and that the clock has not reached."""
+
+import heapq
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..domain import LedgerBlock
+from .columns import Columns, empty, pick, run_ends, stack
+
+# Small blocks are gathered, so that numpy's cost per call is paid once for many of them.
+_GATHER_ROWS = 1 << 15
+_GATHER_BLOCKS = 512
+
+BOOKED = {"id": np.uint64, "time": np.uint32, "amount": np.float32, "alert": np.bool_}
+
+Source = tuple[str, str | None]
+"""The model that scored a row, and its shadow."""
+
+
+class Sources:
+    """Numbers the sources, so that a row names its own in two bytes."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Source, int] = {}
+
+    def number(self, source: Source) -> int:
+        return self._numbers.setdefault(source, len(self._numbers))
+
+    def matching(self, numbers: np.ndarray, model: str, shadow: str | None = None) -> np.ndarray:
+        """Which rows ``model`` scored, and ``shadow`` too if one is given."""
+        found = np.zeros(len(numbers), np.bool_)
+        for source, number in self._numbers.items():
+            if source[0] == model and shadow in (None, source[1]):
+                found |= numbers == number
+        return found
+
+
+class Inbox:
+    """Sorts blocks into buckets of event time, whatever their order and size."""
+
+    def __init__(self, step: int, sources: Sources, watch: Callable[[Sequence[LedgerBlock], Columns], None]) -> None:
+        self._step = step
+        self._sources = sources
+        self._watch = watch
+        self._blocks: list[LedgerBlock] = []
+        self._gathered = 0
+        self._buckets: dict[int, list[Columns]] = {}
+        self._order: list[int] = []
+
+    def add(self, block: LedgerBlock) -> None:
+        count = len(block.ids)
+        if not count:
+            return
+        if self._blocks and _kind(block) != _kind(self._blocks[0]):
+            self._sort()
+        self._blocks.append(block)
+        self._gathered += count
+        if self._gathered >= _GATHER_ROWS or len(self._blocks) >= _GATHER_BLOCKS:
+            self._sort()
+
+    def has_sorted_rows(self) -> bool:
+        """Whether `take` would now cost no more for being called."""
+        return not self._blocks
+
+    def first_bucket(self) -> int | None:
+        self._sort()
+        return self._order[0] if self._order else None
+
+    def peek(self) -> Columns:
+        """Every row, with the columns that totals need."""
+        self._sort()
+        parts = [part for bucket in sorted(self._buckets) for part in self._buckets[bucket]]
+        return stack([empty(BOOKED), *parts])
+
+    def take(self, before: int) -> Columns | None:
+        """Remove and return the rows that are older than a time."""
+        self._sort()
+        parts: list[Columns] = []
+        while self._order and (self._order[0] + 1) * self._step <= before:
+            parts += self._buckets.pop(heapq.heappop(self._order))
+        if self._order and self._order[0] * self._step < before:
+            rows = stack(self._buckets.pop(bucket := heapq.heappop(self._order)))
+            due = rows["time"] < before
+            if due.any():
+                parts.append(pick(rows, due))
+            if not due.all():
+                self._keep(bucket, pick(rows, ~due))
+        return stack(parts) if parts else None
+
+    def _sort(self) -> None:
+        if not self._blocks:
+            return
+        blocks, self._blocks, self._gathered = self._blocks, [], 0
+        rows = self._rows(blocks)
+        self._watch(blocks, rows)
+        buckets = rows["time"] // np.uint32(self._step)
+        if (buckets[1:] < buckets[:-1]).any():
+            order = np.argsort(buckets, kind="stable")
+            rows, buckets = pick(rows, order), buckets[order]
+        start = 0
+        for end in (run_ends(buckets) + 1).tolist():
+            part = pick(rows, slice(start, end))
+            if 8 * (end - start) < len(buckets):  # a stray row must not keep its whole batch alive
+                part = {name: values.copy() for name, values in part.items()}
+            self._keep(int(buckets[start]), part)
+            start = end
+
+    def _keep(self, bucket: int, rows: Columns) -> None:
+        if bucket not in self._buckets:
+            heapq.heappush(self._order, bucket)
+        self._buckets.setdefault(bucket, []).append(rows)
+
+    def _rows(self, blocks: Sequence[LedgerBlock]) -> Columns:
+        first, count = blocks[0], sum(map(len, blocks))
+
+        def column(name: str, dtype: type) -> np.ndarray:
+            if getattr(first, name) is None:
+                return np.zeros(count, dtype)
+            return np.concatenate([getattr(block, name) for block in blocks], dtype=dtype, casting="unsafe")
+
+        return {
+            "id": column("ids", np.uint64),
+            "time": column("times", np.uint32),
+            "score": column("scores", np.float32),
+            "amount": column("amounts", np.float32),
+            "entity": column("entities", np.uint32),
+            "alert": column("alerts", np.bool_),
+            "shadow_alert": column("shadow_alerts", np.bool_),
+            "source": np.full(count, self._sources.number((first.model, first.shadow_model)), np.uint16),
+            "revision": np.full(count, first.revision, np.uint32),
+        }
+
+
+def _kind(block: LedgerBlock) -> tuple[object, ...]:
+    return block.model, block.revision, block.shadow_model, block.entities is None

@@ -1,0 +1,215 @@
+"""The monitor: a pure function of its events and the deployment, stepped by event time."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from ..domain import Deployment, Flag, LedgerBlock, Mark, ModelCard, Move, Snapshot
+from ..domain.times import HOUR, LATEST_TIME
+from .books import Books
+from .columns import Columns, pick
+from .delays import Delays
+from .drift import DriftState, HourlyCounts, seasons
+from .inbox import Inbox
+from .join import label_columns
+from .judge import Judge
+from .pending import count_pending
+from .report import report
+from .settings import BUCKETS_PER_PERIOD, MonitorSettings
+from .state import State, decode, encode
+from .wording import Wording
+
+
+class Monitor:
+    """Joins labels to scored transactions, estimates the cost, and says when to move the threshold or retrain.
+
+    Events may be added in any order and far ahead of the clock. Each bucket boundary is judged once, on what was
+    known by then, so the flags do not depend on batching, on the steps of the watermark, or on restarts.
+    """
+
+    def __init__(self, settings: MonitorSettings, saved: bytes | None = None) -> None:
+        self._settings, self._step = settings, settings.step
+        blank = State(horizon=settings.horizon, delays=Delays.unknown(settings.span))
+        self._state = state = blank if saved is None else decode(saved, settings.horizon)
+        self._books = Books(settings, state)
+        self._judge = Judge(settings, state.judge, state.board)
+        self._hours = HourlyCounts()
+        self._inbox = Inbox(self._step, self._books.sources, self._watch)
+        self._restoring = saved is not None
+        self._watermark = 0.0
+        self._judge_again = False
+
+    @property
+    def clock(self) -> float | None:
+        """The last boundary that was judged."""
+        return None if self._state.clock is None else float(self._state.clock * self._step)
+
+    @property
+    def matured_before(self) -> float:
+        """Older transactions are in the saved totals, and need not be restored."""
+        return float(max(self._books.ledger.live_from, 0))
+
+    def use(self, deployment: Deployment, cards: Mapping[str, ModelCard]) -> None:
+        """Say what the pipeline runs: before the first block, and on each change."""
+        state, old, new = self._state, self._state.judge.choice, deployment.active
+        card = cards[new.model]
+        self._books.use(deployment, card)
+        self._wording = Wording(self._books.schema, self._settings.horizon)
+        self._judge.use(new, card, self._wording, state.clock or 0)
+        if state.drift is None or old is None or old.model != new.model or not self._settings.drift:
+            state.drift = DriftState.blank(len(card.schema.inputs)) if self._settings.drift else None
+            state.board.clear("drift", self.clock or 0.0, "The model was replaced.")
+        elif old.policy != new.policy:
+            state.drift.forget_alert_rate()
+        if old is not None and old != new:
+            repriced = (old.policy.costs, old.policy.limits) != (new.policy.costs, new.policy.limits)
+            self._judge_again = repriced or self._is_idle()
+
+    def add_block(self, block: LedgerBlock) -> None:
+        self._finish_restoring()
+        self._inbox.add(block)
+
+    def restore_block(self, block: LedgerBlock) -> None:
+        """Give back a block that was added before the state was saved. All of them come before any other call."""
+        self._inbox.add(block)
+        if self._inbox.has_sorted_rows():
+            self._restore_rows()
+
+    def add_labels(self, rows: NDArray[np.void]) -> None:
+        if len(rows):
+            self._state.labels.fresh.append(label_columns(rows))
+
+    def add_mark(self, mark: Mark) -> None:
+        self._state.feed.add_mark(mark)
+
+    def advance(self, watermark: float) -> list[Flag | Move]:
+        """Judge the boundaries up to a time before which every event has been added.
+
+        A `Move` comes last and stops the clock: deploy it, call `use`, and advance again.
+        """
+        self._finish_restoring()
+        state, watermark = self._state, min(watermark, LATEST_TIME + 2 * self._settings.horizon)
+        if state.clock is None and not self._start(watermark):
+            return []
+        assert state.clock is not None
+        if self._judge_again:
+            self._judge_again = False
+            self._judge_labels(state.clock, learn=False)
+        last = int(watermark // self._step)
+        while state.clock < last:
+            state.clock = min(self._next_eventful(state.clock), last) if self._is_idle() else state.clock + 1
+            if move := self._judge_boundary(state.clock):
+                self._watermark = state.clock * self._step - 1
+                return [*state.board.hand_out(), move]
+        self._watermark = max(self._watermark, watermark)
+        return [*state.board.hand_out()]
+
+    def snapshot(self) -> Snapshot:
+        """Everything known up to the watermark. The overall totals also hold what has been added beyond it."""
+        self._catch_up()
+        return report(self._books, count_pending(self._books, self._inbox.peek()), self._wording)
+
+    def save(self) -> bytes:
+        self._catch_up()
+        state, ledger = self._state, self._books.ledger
+        return encode(replace(state, ledger=replace(state.ledger, labels=ledger.cases.labels(ledger.live_from))))
+
+    def _start(self, watermark: float) -> bool:
+        bucket = self._inbox.first_bucket()
+        if bucket is None or bucket * self._step > watermark:
+            return False
+        state = self._state
+        state.clock = state.feed.whole = state.feed.trusted = bucket
+        state.feed.open_from = bucket - self._settings.span
+        state.ledger.first = state.feed.open_from // BUCKETS_PER_PERIOD * BUCKETS_PER_PERIOD
+        return True
+
+    def _is_idle(self) -> bool:
+        """Whether every transaction is past the horizon, so that only a new event can change anything."""
+        return self._state.feed.open_from >= self._books.ledger.end
+
+    def _next_eventful(self, clock: int) -> int:
+        """The next boundary that takes in an event, or the one before it, at which the idle time is accounted for."""
+        bucket, marks = self._inbox.first_bucket(), self._state.feed.marks
+        times = (self._state.labels.next_time(), marks[0][0] if marks else None)
+        due = [int(time // self._step) for time in times if time is not None] + ([] if bucket is None else [bucket])
+        return max(clock + 1, min(due, default=2**62) - 1)
+
+    def _judge_boundary(self, clock: int) -> Move | None:
+        state, books, time = self._state, self._books, clock * self._step
+        self._take(time, time)
+        was_idle = self._is_idle()
+        books.close_bucket(clock)
+        books.file_matured(books.ledger.end)
+        self._judge_drift(clock)
+        if not state.feed.stale:
+            state.board.clear("labels_stale", float(time), "Labels are arriving again.")
+        if was_idle:
+            return None
+        if not state.feed.stale:
+            return self._judge_labels(clock, learn=True)
+        whole, owed = float(state.feed.whole * self._step), state.feed.owed
+        evidence = {"complete_through": whole, "chargebacks_overdue": round(owed)}
+        message = self._wording.stale(whole, time, owed)
+        state.board.hold("labels_stale", books.deployment.active.model, float(time), message, evidence=evidence)
+        return None
+
+    def _judge_labels(self, clock: int, learn: bool) -> Move | None:
+        books = self._books
+        arrivals = books.arrivals()
+        window = books.window(clock, arrivals)
+        if window is None:
+            return None
+        # With no traffic, the same frauds would be measured again and a move would change nothing.
+        flowing = learn and window.end == clock
+        if flowing:
+            books.learn_bursts(window, new_period=clock % BUCKETS_PER_PERIOD == 0)
+        if not arrivals.usable:
+            return None
+        return self._judge.judge(window, clock, may_move=flowing and self._settings.auto)
+
+    def _judge_drift(self, clock: int) -> None:
+        state, books, time = self._state, self._books, clock * self._step
+        first, end = int((time - self._step) // HOUR), int(time // HOUR)
+        if state.drift is None or first == end:
+            return
+        model = books.deployment.active.model
+        if not (hours := self._hours.take(first, end, model)):
+            return
+        for season, counts in zip(
+            seasons(list(hours), books.schema, self._settings.country), hours.values(), strict=True
+        ):
+            state.drift.observe(season, counts)
+        state.drift.read(state.burstiness)
+        if not state.drift.drifting.any():
+            state.board.clear("drift", float(time), "Scores and features are as usual again, or have become usual.")
+            return
+        moved = {one.signal: round(one.shift, 2) for one in state.drift.readings(books.schema) if one.drifting}
+        state.board.hold("drift", model, float(time), self._wording.drift(list(moved)), evidence={"signals": moved})
+
+    def _watch(self, blocks: Sequence[LedgerBlock], rows: Columns) -> None:
+        if self._settings.drift:
+            self._hours.add(blocks, rows)
+
+    def _take(self, before: int, labels_through: float) -> None:
+        self._state.taken_before = before = max(self._state.taken_before, before)
+        self._books.take(self._inbox.take(before), labels_through)
+
+    def _catch_up(self) -> None:
+        """Take in what lies between the last boundary and the watermark. The next boundary would do the same."""
+        self._finish_restoring()
+        if self._state.clock is not None:
+            self._take(math.floor(self._watermark) + 1, self._watermark)
+
+    def _restore_rows(self) -> None:
+        if (rows := self._inbox.take(self._state.taken_before)) is not None:
+            self._books.ledger.restore(pick(rows, rows["time"] >= self._books.ledger.live_from))
+
+    def _finish_restoring(self) -> None:
+        if self._restoring:
+            self._restoring = False
+            self._restore_rows()
+            self._books.ledger.restore_labels()

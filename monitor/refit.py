@@ -1,0 +1,111 @@
+"""Would another threshold save money?
+
+Moving the threshold changes only the transactions that score between the old and the new value. It pays exactly
+when the frauds among them are worth more (or, to raise it, less) than alerting on them all. Drift that does not
+cause this is harmless.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from .evidence import LIMIT, fewer_than, gamma_interval, log_sum, more_than
+from .rates import Outlook
+from .window import EXPOSURE, EXPOSURE_HIGH, EXPOSURE_LOW, FRAUDS, LOSS, TRANSACTIONS, Window
+
+Direction = Literal["lower", "raise"]
+
+SMALLEST_SAVING = 0.02
+"""The share of the cost that a move must save to be worth a flag."""
+
+
+class Finding(NamedTuple):
+    direction: Direction
+    evidence: float
+    """A logarithm."""
+    period: int
+    """The start with the most evidence."""
+    strongest: float
+    """The evidence from that start alone."""
+
+
+class Advice(NamedTuple):
+    candidate: int
+    saving: float
+    low: float
+    high: float
+    """Per day, with a 90% interval."""
+    transactions: int
+    frauds: int
+    fraud_rate: float
+    """Of the transactions that the move would change."""
+
+
+class RefitTest:
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._sums = sums = window.between()
+        self._price = price = window.policy.costs.fp
+        self._gain = sums[LOSS] + price * sums[FRAUDS]
+        self._dispersion = window.bursts.money[window.current + 1, 1:-1]
+        worth_it = SMALLEST_SAVING * window.cost_per_transaction() * window.below[TRANSACTIONS, :, -1:]
+        self._margin = worth_it / np.maximum(sums[TRANSACTIONS], 1)
+
+    def side(self, direction: Direction) -> np.ndarray:
+        """Which candidates lie in a direction."""
+        places = np.arange(len(self._window.thresholds))
+        return places < self._window.current if direction == "lower" else places > self._window.current
+
+    def find(self, direction: Direction, not_before: int, allowed: np.ndarray) -> Finding:
+        """The evidence that some allowed move in a direction has been worth making, since a bucket or later."""
+        first = int(np.searchsorted(self._window.starts, not_before))
+        candidates = np.flatnonzero(self.side(direction) & allowed)
+        if not len(candidates) or first == len(self._window.starts):
+            return Finding(direction, -math.inf, 0, -math.inf)
+        gain, margin = self._gain[first:, candidates], self._margin[first:, candidates]
+        # Each direction takes the bound of the exposure that speaks against it.
+        if direction == "lower":
+            due = self._sums[EXPOSURE_HIGH][first:, candidates] * (self._price + margin)
+            logs = more_than(gain, due, self._dispersion[candidates])
+        else:
+            due = self._sums[EXPOSURE_LOW][first:, candidates] * (self._price - margin)
+            logs = fewer_than(gain, due, self._dispersion[candidates])
+        by_start = log_sum(logs, axis=1) - math.log(len(candidates))
+        return Finding(direction, float(log_sum(by_start)), first + int(by_start.argmax()), float(by_start.max()))
+
+    def ended(self, finding: Finding, candidate: int) -> int | None:
+        """The later period since which a move has clearly stopped paying, if there is one."""
+        later = slice(finding.period + 1, None), slice(candidate, candidate + 1)
+        if not len(gain := self._gain[later]):
+            return None
+        if finding.direction == "lower":
+            logs = fewer_than(gain, self._sums[EXPOSURE_LOW][later] * self._price, self._dispersion[candidate])
+        else:
+            logs = more_than(gain, self._sums[EXPOSURE_HIGH][later] * self._price, self._dispersion[candidate])
+        return finding.period + 1 + int(logs.argmax()) if log_sum(logs[:, 0]) >= LIMIT else None
+
+    def advise(self, finding: Finding, outlook: Outlook) -> Advice | None:
+        """The best move in the direction found, among those that have paid since the change."""
+        sums, gain = self._sums[:, finding.period], self._gain[finding.period]
+        sign = 1 if finding.direction == "lower" else -1
+        per_day = sums[TRANSACTIONS] / self._window.days_since(finding.period)
+        scale = per_day / np.maximum(sums[EXPOSURE], 1e-9)
+        savings = sign * (gain * scale - self._price * per_day)
+        paying = self.side(finding.direction) & outlook.allowed & (savings > 0) & (sums[EXPOSURE] > 0)
+        if not paying.any():
+            return None
+        # The smoothed curve chooses, unless it has not caught up with the change yet.
+        best = int(np.where(paying, outlook.cost, np.inf).argmin())
+        if outlook.cost[best] >= outlook.cost[self._window.current]:
+            best = int(np.where(paying, savings, -np.inf).argmax())
+
+        dispersion = self._dispersion[best]
+        unsure = (sums[EXPOSURE_HIGH, best] - sums[EXPOSURE_LOW, best]) / (2 * sums[EXPOSURE, best])
+        mean = gain[best] + dispersion / 2  # even with no fraud seen, there may be some
+        bounds = gamma_interval(mean, dispersion * mean + (unsure * mean) ** 2)
+        low, high = sorted(sign * (bound * scale[best] - self._price * per_day[best]) for bound in bounds)
+        saving = float(savings[best])
+        rate = min(1.0, float(sums[FRAUDS, best] / sums[EXPOSURE, best]))
+        counts = round(sums[TRANSACTIONS, best]), round(sums[FRAUDS, best])
+        return Advice(best, saving, float(min(low, saving)), float(max(high, saving)), *counts, rate)

@@ -1,0 +1,52 @@
+"""What a person tells the monitor. Everything else it learns from the stream."""
+
+import math
+from typing import Literal
+
+from msgspec import Struct
+
+from ..datasets.calendar import zone
+from ..domain import TauwatchError
+from ..domain.schema import DEFAULT_HORIZON, bucket_seconds
+
+AlertAction = Literal["review", "decline"]
+
+BUCKETS_PER_PERIOD = 6
+"""A period is a thirtieth of the horizon: a day in 30 days. Changes are dated, and history is kept, by period."""
+RECENT_BUCKETS = 7 * BUCKETS_PER_PERIOD
+
+
+class MonitorSettings(Struct, frozen=True, kw_only=True):
+    horizon: float = DEFAULT_HORIZON
+    alert_action: AlertAction = "review"
+    """Where an alert declines the payment, no chargeback can follow it."""
+    auto: bool = False
+    min_threshold: float = 0.01
+    max_threshold: float = 0.95
+    """With ``min_threshold``, the bounds of automatic moves."""
+    timezone: str | None = None
+    """For event types and seasons. None takes the bundle's."""
+    country: str = "US"
+    """Whose public holidays count."""
+    drift: bool = True
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.horizon < math.inf:
+            raise TauwatchError(f"the horizon must be at least a second, not {self.horizon:g}")
+        if not 0 <= self.min_threshold <= self.max_threshold <= 1:
+            raise TauwatchError(
+                "the bounds of the threshold must lie between 0 and 1, the lower one first, "
+                f"not {self.min_threshold:g} and {self.max_threshold:g}"
+            )
+        if self.timezone is not None:
+            zone(self.timezone)
+
+    @property
+    def step(self) -> int:
+        """Seconds in a bucket. Bucket i starts at boundary i, which is the time ``i * step``."""
+        return int(bucket_seconds(self.horizon))
+
+    @property
+    def span(self) -> int:
+        """Buckets in the horizon."""
+        return math.ceil(self.horizon / self.step)
