@@ -37,7 +37,7 @@ class ArrowSheet(Sheet):
             return values if any(is_kept(values.type) for is_kept in kept) else values.cast(pa.string())
         except pa.ArrowException:
             raise TauwatchError(
-                f"{self.name}, column {shown(name)}: cannot read values of type {values.type}"
+                f"{self.name}, column {shown(name)}: cannot read {values.type}: pass --ignore"
             ) from None
 
 

@@ -106,13 +106,15 @@ class CsvSheet(Sheet):
 
     def _row_to_a_line(self, block: bytes, types: Types) -> pa.Table | None:
         last_line = block[block.rfind(b"\n", 0, -1) + 1 :]
-        if last_line.count(b'"') % 2 or len(last_line) > MAX_LINE:
+        data = np.frombuffer(block, np.uint8)
+        has_bare_returns = b"\r" in block and ((data[:-1] == ord("\r")) & (data[1:] != ord("\n"))).any()
+        if last_line.count(b'"') % 2 or len(last_line) > MAX_LINE or has_bare_returns:
             return None
         try:
             table = self._parse(block, types, block_size=MAX_LINE)
         except pa.ArrowInvalid:
             return None
-        lines = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")) + (not block.endswith(b"\n"))
+        lines = np.count_nonzero(data == ord("\n")) + (not block.endswith(b"\n"))
         first = table.column(0)
         has_blanks = first.null_count or (
             first.type == pa.string() and pc.min(pc.binary_length(pc.ascii_trim_whitespace(first))).as_py() == 0

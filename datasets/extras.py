@@ -1,4 +1,4 @@
-"""The columns that a replay sends although no model needs them. They are never a reason to refuse a file."""
+"""The columns that a replay sends although no model needs them."""
 
 import re
 
@@ -19,7 +19,7 @@ _CODE = re.compile(r"0\d+|\+\d+|\d{12,}(\.0)?")
 def extra_kinds(sheet: Sheet, schema: Schema, roles: Roles) -> dict[str, Kind]:
     def kind(name: str) -> Kind:
         sample = sheet.sample(name)
-        is_code = unfit_by_name(name) == "an id" or any(map(_CODE.fullmatch, sample))
+        is_code = (unfit_by_name(name) and all(map(str.isdigit, sample))) or any(map(_CODE.fullmatch, sample))
         return "number" if sample and all_plain(sample) and not is_code else "text"
 
     taken = {roles.amount, roles.entity, *(locate(sheet, name) for name in (*schema.inputs, *schema.withheld))}

@@ -21,7 +21,7 @@ USUAL = {
     "amount_column": ("amount", "amt", "transaction_amount", "transaction_amt", "tx_amount", "txn_amount"),
     "entity_column": (
         "card_id", "card_number", "cc_num", "card", "pan", "account_id", "account_number", "account", "customer_id",
-        "user_id",
+        "user_id", "customer",
     ),
     "label_time_column": (LABEL_TIME, "chargeback_time", "chargeback_date", "chargeback_at", "reported_at"),
 }  # fmt: skip
@@ -37,12 +37,12 @@ _FACT = re.compile(r"(is|has|same|new|n|num|distinct|(\w+ )*(since|per|from|to))
 _BUSINESS = re.compile(r".*\b(merch\w*|product|category|bank|store|shop|channel|browser|country)\b.*")
 _PERSONAL = re.compile(
     r"first|last|(\w+ )*birth\w*( \w+)?|((customer|user|client|cardholder) )?age|(\w+ )*("
-    r"(first|last|full|sur|user)?name|cardholder|addr(ess)?( line)?|street|city|zip(code)?|post(al|code| code)|dob"
+    r"(first|last|full|sur|user)?name|cardholder|addr(ess)?( line)?|street|city|zip(code)?( \w+)?|post(al|code| code)|dob"
     r"|gender|sex|job( title)?|occupation|e?mail|(tele)?phone|mobile|ip(address| v)?|ssn|passport|iban|pan|cvv|cvc"
     r"|lat(itude)?|lon(g|gitude)?|lng|race|ethnicity|religion|nationality|marital status)( code| number| num| no)?"
 )
 _IDENTIFIER = re.compile(
-    r"card|account|(\w+ )*(id|uuid|guid|ref|reference|hash|token|fingerprint|number|no|nr|(cc|card|acct|trans) num"
+    r"card|account|customer|user|(\w+ )*(id|uuid|guid|ref|reference|hash|token|fingerprint|number|no|nr|(cc|card|acct|trans) num"
     r"|(user|customer|card|account|order|device|merchant|session|terminal|transaction)id)"
 )
 _DATE = re.compile(r"time|step|year|(\w+ )*(date|datetime|timestamp|ts|dt|at|epoch|(unix|event) time)")

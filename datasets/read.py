@@ -72,7 +72,7 @@ def read_sheet(
         if not schema.inputs:
             first, last = (format_time(time, has_calendar) for time in (times.min(), times.max()))
             log.info("%s: %s, from %s to %s", sheet.name, roles, first, last)
-        schema = replace(selection.schema(cells, frauds), has_calendar=has_calendar)
+        schema = replace(selection.schema(cells, times, frauds), has_calendar=has_calendar)
     own_ids = read_unique_ids(cells.pop(roles.id)) if roles.id else None
 
     columns = _columns(sheet, cells, schema, roles, choices)

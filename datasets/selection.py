@@ -10,28 +10,19 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..domain import Schema, TauwatchError
-from .arrays import first_filled, matching, pc, texts, to_numpy, whole
+from .arrays import first_filled
 from .choices import ColumnChoices
-from .dates import DATE
 from .known import ALIASES, locate
 from .names import key, tells_label, unfit_by_name
-from .numbers import MISSING, all_plain, mostly_numbers
+from .numbers import all_plain, mostly_numbers
 from .roles import Roles, spare_columns
 from .sheet import Cells, Kind, Sheet, listed
+from .unfit import LEAK, unfit_by_values
 
 log = logging.getLogger(__name__)
 
 MAX_FEATURES = 2_000
 MAX_CATEGORIES = 100_000
-USUAL_CATEGORIES = 1_000
-
-_ENOUGH_ROWS = 50
-_LEAK = "gives the label away"
-_TEXT_PATTERNS = {
-    "a date or time": DATE + r"|^\d{1,2}:\d\d",
-    "personal": r"^\S+@\S+\.\S+$|^\d{1,3}(\.\d{1,3}){3}$|^\+?\d[\d ()-]{9,}$",
-    "free text": r"^.{60}|^(\S+ +){7}",
-}
 
 
 class Selection:
@@ -49,6 +40,8 @@ class Selection:
         spare = spare_columns(sheet, schema, roles)
         if barred := [name for name in sheet.names if name in asked and name not in spare]:
             raise TauwatchError(f"{listed(barred)} cannot be a feature: it is the label, the id, a time or an index")
+        if roles.amount in self._codes:
+            raise TauwatchError(f"{listed([roles.amount])} is the amount, so it cannot be --categorical")
         self._trusted = {*usual, *asked, roles.amount}
         self._codes += [column for name in schema.categorical if (column := locate(sheet, name))]
         self._codes += filter(None, [roles.entity])  # a card number never passes through a float
@@ -72,21 +65,23 @@ class Selection:
 
     def _unfit_by_name(self, name: str, is_withheld: bool) -> str | None:
         if tells_label(name) or (is_withheld and not unfit_by_name(name)):
-            return _LEAK
+            return LEAK
         return unfit_by_name(name) or ("not a usual feature of this data set" if self._is_known else None)
 
-    def schema(self, cells: Mapping[str, Cells], frauds: NDArray[np.bool_] | None) -> Schema:
+    def schema(
+        self, cells: Mapping[str, Cells], times: NDArray[np.float64], frauds: NDArray[np.bool_] | None
+    ) -> Schema:
         """The schema with its features, given the columns of ``kinds``."""
         numeric, categorical = [], []
         for name in self.kinds:
             values = cells[name].values
             is_number = name not in self._codes and (name in self._numbers or _holds_numbers(values))
-            if name not in self._trusted and (reason := _unfit_by_values(values, is_number, frauds)):
+            if name not in self._trusted and (reason := unfit_by_values(values, is_number, times, frauds)):
                 self._left_out[name] = reason
             else:
                 (numeric if is_number else categorical).append(self._own_name(name))
         self._report(numeric + categorical)
-        hidden = [self._own_name(name) for name, reason in self._left_out.items() if reason in (_LEAK, "ignored")]
+        hidden = [self._own_name(name) for name, reason in self._left_out.items() if reason in (LEAK, "ignored")]
         sent = {key(name) for name in (*numeric, *categorical, self._roles.amount, self._roles.entity) if name}
         withheld = {key(name): name for name in (*self._schema.withheld, *hidden) if key(name) not in sent}
         return replace(
@@ -114,41 +109,7 @@ class Selection:
             log.info("Left out, unless named in --include: %s", left_out)
 
 
-def _holds_numbers(values: pa.ChunkedArray) -> bool:
+def _holds_numbers(values: pa.Array | pa.ChunkedArray) -> bool:
     if values.type == pa.string():
         return mostly_numbers(first_filled(values))
     return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
-
-
-def _unfit_by_values(values: pa.ChunkedArray, is_number: bool, frauds: NDArray[np.bool_] | None) -> str | None:
-    text = values.cast(pa.string())
-    filled = to_numpy(text.is_valid()) & ~to_numpy(pc.is_in(text, texts(MISSING if is_number else [""])))
-    if not filled.any():
-        return "empty"
-    if frauds is not None and _gives_away(text, filled, frauds):
-        return _LEAK
-    sample = first_filled(text)
-    if is_number:
-        is_long = matching(sample, r"^\d{1,3}([ ,.\xa0]?\d{3}){3,}(\.0)?$|^\d(\.\d+)?[eE]\+(09?|[1-9]\d)$|^\d{9}$")
-        if is_long.mean() > 0.9:
-            return "an id, a card number or a time"
-        counts = len(sample) >= _ENOUGH_ROWS and matching(sample, r"^\d{1,9}$").all()
-        return "counts the rows" if counts and (np.diff(to_numpy(sample.cast(pa.int64()))) > 0).all() else None
-    for reason, pattern in _TEXT_PATTERNS.items():
-        if matching(sample, pattern).mean() > 0.5:
-            return reason
-    distinct = pc.count_distinct(text).as_py()
-    too_many = distinct > USUAL_CATEGORIES or _ENOUGH_ROWS <= filled.sum() < 1.25 * distinct
-    return "too many different values" if too_many else None
-
-
-def _gives_away(text: pa.ChunkedArray, filled: NDArray[np.bool_], frauds: NDArray[np.bool_]) -> bool:
-    """Whether the column is filled for one class alone, or is the label in other words."""
-    if min(frauds.sum(), (~frauds).sum()) < 10:
-        return False
-    if (filled == frauds).all() or (filled != frauds).all():
-        return True
-    if pc.count_distinct(text[:1000]).as_py() > 2:
-        return False
-    codes = to_numpy(whole(text.dictionary_encode()).indices, missing=-1)
-    return codes.max() <= 1 and bool(((codes == codes[frauds.argmax()]) == frauds).all())

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..domain.times import DAY, HOUR, LATEST_TIME, MINUTE
-from .arrays import first_filled, pc, text, to_numpy
+from .arrays import first_filled, matching, pc, text, to_numpy
 from .choices import ColumnChoices
 from .dates import Seconds, day_start, from_local, read_dates
 from .names import key
@@ -43,6 +43,7 @@ def time_kind(sheet: Sheet, column: str) -> Kind:
 def with_clock(date: Cells, clock: Cells | None = None) -> Cells:
     if clock is None:
         return date
+    clock.refuse(matching(date.values.cast(pa.string()), ".") & ~matching(clock.values, "."), "is no time of day")
     days = pc.replace_substring_regex(date.values.cast(pa.string()), r"[ T]00:00(:00(\.0+)?)?$", "")
     return Cells(date.sheet, date.name, pc.binary_join_element_wise(days, clock.values, text(" ")))
 

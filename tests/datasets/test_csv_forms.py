@@ -135,7 +135,7 @@ def test_no_message_shows_a_card_number(saved, text):
 
 
 @given(
-    notes=st.lists(st.text('ab,"\n é', max_size=6), min_size=1, max_size=25),
+    notes=st.lists(st.text('ab,"\n\r é', max_size=6), min_size=1, max_size=25),
     piece_bytes=st.integers(8, 120),
     line_end=st.sampled_from(["\n", "\r\n", "\r"]),
 )

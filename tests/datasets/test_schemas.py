@@ -28,6 +28,7 @@ def own():
             "when": pd.date_range("2024-01-01", periods=rows, freq="h"),
             "bad": frauds.astype(int),
             "total": random.uniform(1, 500, rows).round(2),
+            "risk": random.uniform(size=rows).round(9),
             "channel": random.choice(["web", "shop"], rows),
             "mcc": random.choice([5411, 5812], rows),
             "prior_chargebacks": random.integers(0, 3, rows),
@@ -40,6 +41,7 @@ def own():
             "device_id": random.integers(0, 9, rows),
             "plastic": random.choice([4111111111111111, 4111111111111112], rows),
             "serial": np.arange(rows) * 3,
+            "elapsed": np.arange(rows) // 24,
             "opened": "2020-05-17",
             "memo": [f"note {number}" for number in range(rows)],
             "chargeback_amount": random.uniform(size=rows),
@@ -56,7 +58,7 @@ def roles(**choices):
 def test_an_own_table_gets_only_safe_features_and_says_why(saved, own, caplog):
     with caplog.at_level(logging.INFO):
         table = read_table(saved(own.to_csv()), choices=roles())
-    assert table.schema.numeric == ("total", "mcc", "prior_chargebacks")
+    assert table.schema.numeric == ("total", "risk", "mcc", "prior_chargebacks")
     assert table.schema.categorical == ("channel", "address_match")
     assert set(table.schema.withheld) == {"chargeback_amount", "case_team", "status"}
     assert table.columns.column_names == list(table.schema.inputs)
@@ -66,7 +68,7 @@ def test_an_own_table_gets_only_safe_features_and_says_why(saved, own, caplog):
 def test_choices_change_the_features(saved, own):
     choices = roles(include=("home_lat",), categorical=("mcc",), ignore=("channel",), horizon=60.0, currency="CHF")
     schema = read_table(saved(own.to_csv()), choices=choices).schema
-    assert schema.inputs == ("total", "prior_chargebacks", "home_lat", "mcc", "address_match")
+    assert schema.inputs == ("total", "risk", "prior_chargebacks", "home_lat", "mcc", "address_match")
     assert "channel" in schema.withheld
     assert (schema.horizon, schema.currency) == (60, "CHF")
 
@@ -79,6 +81,7 @@ def test_choices_change_the_features(saved, own):
         (ColumnChoices(time_column="then"), "no column 'then' for --time-column"),
         (ColumnChoices(time_column="when", id_column="when"), "two roles"),
         (roles(ignore=("chanel",)), "no column 'chanel' for --ignore"),
+        (roles(categorical=("total",)), "'total' is the amount"),
         (roles(include=("bad",)), "'bad' cannot be a feature"),
     ],
 )

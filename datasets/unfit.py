@@ -1,0 +1,68 @@
+"""What a column's values say against it as a feature."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .arrays import from_numpy, matching, pc, texts, to_numpy, whole
+from .dates import DATE
+from .numbers import MISSING, all_plain
+
+USUAL_CATEGORIES = 1_000
+LEAK = "gives the label away"
+
+_ENOUGH_ROWS = 50
+_SAMPLE_ROWS = 1_000
+_LONG_NUMBER = r"^\d{9,}(\.0)?$|^\d{1,3}([,.\pZ]\d{3}){3,}$|^\d(\.\d+)?[eE]\+(0?9|[1-9]\d)$"
+_TEXT_PATTERNS = {
+    "a date or time": DATE + r"|^\d{1,2}:\d\d",
+    "personal": r"^\S+@\S+\.\S+$|^\d{1,3}(\.\d{1,3}){3}$|^\+?\d[\d ()-]{9,}$",
+    "free text": r"^.{60}|^(\S+ +){7}",
+}
+
+
+def unfit_by_values(
+    values: pa.Array | pa.ChunkedArray, is_number: bool, times: NDArray[np.float64], frauds: NDArray[np.bool_] | None
+) -> str | None:
+    filled = to_numpy(pc.invert(pc.is_null(values, nan_is_null=True)))
+    if values.type == pa.string():
+        filled = filled & ~to_numpy(pc.is_in(values, texts(MISSING if is_number else [""])))
+    rows = np.flatnonzero(filled)
+    if not len(rows):
+        return "empty"
+    if frauds is not None and _gives_away(values, filled, frauds):
+        return LEAK
+    sampled = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
+    sample = whole(values.take(from_numpy(sampled))).cast(pa.string())
+    if is_number:
+        return _unfit_numbers(sample, times[sampled])
+    for reason, pattern in _TEXT_PATTERNS.items():
+        if matching(sample, pattern).mean() > 0.5:
+            return reason
+    distinct = pc.count_distinct(values).as_py()
+    too_many = distinct > USUAL_CATEGORIES or _ENOUGH_ROWS <= len(rows) < 1.25 * distinct
+    return "too many different values" if too_many else None
+
+
+def _unfit_numbers(sample: pa.Array, times: NDArray[np.float64]) -> str | None:
+    if matching(sample, _LONG_NUMBER).mean() > 0.9:
+        return "an id, a card number or a time"
+    if len(sample) < _ENOUGH_ROWS or not all_plain(sample.to_pylist()):
+        return None
+    numbers = np.array([float(text) for text in sample.to_pylist()])
+    if (np.diff(numbers) > 0).all() and not (numbers % 1).any():
+        return "counts the rows"
+    steps = np.diff(numbers[np.argsort(times, kind="stable")])
+    return "only grows with time" if (steps >= 0).all() and np.count_nonzero(steps) > 1 else None
+
+
+def _gives_away(values: pa.Array | pa.ChunkedArray, filled: NDArray[np.bool_], frauds: NDArray[np.bool_]) -> bool:
+    """Whether the column is filled for one class alone, or is the label in other words."""
+    if min(frauds.sum(), (~frauds).sum()) < 10:
+        return False
+    if (filled == frauds).all() or (filled != frauds).all():
+        return True
+    if len(values[:_SAMPLE_ROWS].cast(pa.string()).unique()) > 2:
+        return False
+    codes = to_numpy(whole(values.cast(pa.string())).dictionary_encode().indices, missing=-1)
+    return codes.max() <= 1 and bool(((codes == codes[frauds.argmax()]) == frauds).all())
