@@ -53,8 +53,6 @@ def bundle_from_sklearn(
         )
     sheet = memory_sheet("the validation table", pa.Table.from_pandas(validation, preserve_index=False))
     roles = read_sheet(sheet, None, dataclasses.replace(columns, include=names), need_labels=True).schema
-    if barred := {roles.time_column, roles.label_column} & set(names):
-        raise TauwatchError(f"the forest was fitted on {min(barred)!r}, which says nothing of future transactions")
     schema = replace(roles, numeric=names, categorical=())
     table = read_sheet(sheet, schema, columns, need_labels=True)
 

@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from ..datasets.calendar import zone
 from ..domain import ModelCard, Policy, Reason, Reference, Schema, TauwatchError, Transactions
 from ..domain.output import replacing
 from .bundle_file import Array, Contents, check_size, pack, unpack
@@ -103,7 +104,7 @@ class Bundle:
     def from_bytes(cls, data: bytes) -> Bundle:
         contents = unpack(data)
         try:
-            _check_schema(contents.card.schema)
+            _check(contents.card)
             forest = Forest.from_arrays({name: array.values() for name, array in contents.forest.items()})
             features = Features(contents.card.schema, contents.encoding)
             return cls(contents.card, features, forest, contents.seen, contents.provenance)
@@ -134,6 +135,9 @@ def _plain(forest: Forest) -> dict[str, Array]:
     return {name: Array.of(array) for name, array in forest.arrays().items()}
 
 
-def _check_schema(schema: Schema) -> None:
-    if not (0 < schema.horizon < math.inf and 0 < schema.time_unit < math.inf):
+def _check(card: ModelCard) -> None:
+    zone(card.schema.timezone)
+    if not all(0 < value < math.inf for value in (card.schema.horizon, card.schema.time_unit)):
         raise ValueError("its horizon or time unit is not a positive number")
+    if not math.isfinite(card.policy.calibration.slope + card.policy.calibration.intercept):
+        raise ValueError("its calibration is not finite")

@@ -35,6 +35,10 @@ class SeenRows(Struct, frozen=True):
     first: float = 0.0
     last: float = 0.0
 
+    def __post_init__(self) -> None:
+        if len(self.false_hits) % 8:
+            raise ValueError("a fingerprint is cut short")
+
     def find(self, table: Table) -> NDArray[np.bool_]:
         seen, unknown = np.zeros(len(table), bool), np.ones(len(table), bool)
         for digest, count, here, rows in _files(table):
