@@ -55,6 +55,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
+        # With cached bytecode, as after an ordinary install.
+        os.environ |= {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
         ulb, paysim = Path(folder, "ulb.csv"), Path(folder, "paysim.csv")
         with gzip.open(Path(os.environ["TAUWATCH_DATA"], "creditcard.csv.gz")) as packed, ulb.open("wb") as file:
             shutil.copyfileobj(packed, file)

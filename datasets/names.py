@@ -37,13 +37,14 @@ _FACT = re.compile(r"(is|has|same|new|n|num|distinct|(\w+ )*(since|per|from|to))
 _BUSINESS = re.compile(r".*\b(merch\w*|product|category|bank|store|shop|channel|browser|country)\b.*")
 _PERSONAL = re.compile(
     r"first|last|(\w+ )*birth\w*( \w+)?|((customer|user|client|cardholder) )?age|(\w+ )*("
-    r"(first|last|full|sur|user)?name|cardholder|addr(ess)?( line)?|street|city|zip(code)?( \w+)?|post(al|code| code)|dob"
-    r"|gender|sex|job( title)?|occupation|e?mail|(tele)?phone|mobile|ip(address| v)?|ssn|passport|iban|pan|cvv|cvc"
-    r"|lat(itude)?|lon(g|gitude)?|lng|race|ethnicity|religion|nationality|marital status)( code| number| num| no)?"
+    r"(first|last|full|sur|user)?name|cardholder|addr(ess)?( line)?|street|city|zip(code)?( \w+)?"
+    r"|post(al|code| code)|dob|gender|sex|job( title)?|occupation|e?mail|(tele)?phone|mobile|ip(address| v)?"
+    r"|ssn|passport|iban|pan|cvv|cvc|lat(itude)?|lon(g|gitude)?|lng|race|ethnicity|religion|nationality|marital status"
+    r")( code| number| num| no)?"
 )
 _IDENTIFIER = re.compile(
-    r"card|account|customer|user|(\w+ )*(id|uuid|guid|ref|reference|hash|token|fingerprint|number|no|nr|(cc|card|acct|trans) num"
-    r"|(user|customer|card|account|order|device|merchant|session|terminal|transaction)id)"
+    r"card|account|customer|user|(\w+ )*(id|uuid|guid|ref|reference|hash|token|fingerprint|number|no|nr"
+    r"|(cc|card|acct|trans) num|(user|customer|card|account|order|device|merchant|session|terminal|transaction)id)"
 )
 _DATE = re.compile(r"time|step|year|(\w+ )*(date|datetime|timestamp|ts|dt|at|epoch|(unix|event) time)")
 

@@ -73,6 +73,8 @@ def _spelling(cells: Cells, decimal: str | None) -> tuple[pa.Array, str]:
         return {mark: ~matching(values, _PATTERNS[mark], missing=True) for mark in decimal or ".,"}
 
     values = _present(cells.values)
+    if all(matching(part, "(?i)^(true|false)$", missing=True).all() for part in (values[:100], values)):
+        values = values.cast(pa.bool_()).cast(pa.int8()).cast(pa.string())
     bad = misfits(values)
     if all(rows.any() for rows in bad.values()):
         dressed, values = values, _undressed(values)

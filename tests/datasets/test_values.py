@@ -62,6 +62,11 @@ def test_bad_numbers(read, bad, cause, good_rows):
         read(amount=["1.5"] * good_rows + [bad])
 
 
+def test_true_and_false_are_numbers_where_the_schema_says_so(read, saved):
+    table = read_table(saved("time,amount,is_new\n1,1,True\n2,1,FALSE\n3,1,\n"), read(is_new=[1]).schema)
+    assert table.columns["is_new"].to_pylist() == [1, 0, None]
+
+
 def test_amounts_in_two_currencies_are_refused(read):
     with pytest.raises(TauwatchError, match=r"line 3.*another currency"):
         read(amount=["€5", "$5"])
