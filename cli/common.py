@@ -36,6 +36,13 @@ OUTPUT_FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
+def tail_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    count = click.option("--count", "-n", type=click.IntRange(0), default=10, help="How many of the newest to show.")
+    follow = click.option("--follow", "-f", is_flag=True, help="Go on showing them as they come.")
+    lines = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+    return count(follow(lines(command)))
+
+
 def option_group(name: str, build: Callable[..., Any], *options: Decorator) -> Decorator:
     """Add options to a command, and hand it ``build(**their values)`` as the one argument ``name``."""
 

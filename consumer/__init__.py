@@ -1,0 +1,1 @@
+"""The services that read the stream: the scorer, the monitor and its webhook."""

@@ -1,0 +1,1 @@
+"""Pages, charts, reports and metrics, drawn from snapshots."""

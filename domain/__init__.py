@@ -1,6 +1,7 @@
 """The nouns that every other package shares."""
 
 from .alert import Alert, Reason
+from .clock import Clock
 from .deployment import Choice, Deployment, ModelCard, Move, Reference
 from .errors import ServerUnavailable, TauwatchError
 from .flag import Flag
@@ -16,6 +17,7 @@ __all__ = [
     "Calibration",
     "Categories",
     "Choice",
+    "Clock",
     "Costs",
     "Deployment",
     "Flag",

@@ -1,7 +1,9 @@
 """The record of scored transactions that scorers write and the monitor reads."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ FEATURE_BINS = 16
 """A sampled feature takes half a byte. The last bin holds missing values and unseen categories."""
 
 _SAMPLE_BYTES_PER_TRANSACTION = 3
+_PER_ROW = ("ids", "times", "scores", "alerts", "amounts", "entities", "shadow_scores", "shadow_alerts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +37,14 @@ class LedgerBlock:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def split(self, places: Sequence[int]) -> Iterator["LedgerBlock"]:
+        """The rows before the first place, from there to the next, and so on to the end."""
+        per_row = {name: values for name in _PER_ROW if (values := getattr(self, name)) is not None}
+        sampled = np.append(0, np.cumsum(drift_sample(self.ids, self.feature_bins.shape[1])))
+        for start, stop in pairwise([0, *places, len(self)]):
+            bins = self.feature_bins[sampled[start] : sampled[stop]]
+            yield replace(self, feature_bins=bins, **{name: values[start:stop] for name, values in per_row.items()})
 
 
 def drift_sample(ids: NDArray[np.uint64], features: int) -> NDArray[np.bool_]:

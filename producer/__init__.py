@@ -1,0 +1,1 @@
+"""Turning files into traffic: replay, label delays, scenarios, a simulated reviewer and label import."""

@@ -18,7 +18,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # pyright: ignore[reportPrivateImportUsage]
 
 from ..domain import ServerUnavailable, TauwatchError
 from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
@@ -77,8 +77,9 @@ class ConfluentLog(Log):
         self._refusal: KafkaError | None = None
         self._given = {"bootstrap.servers": settings.servers, **settings.properties}
         self._defaults = {"logger": logging.getLogger("librdkafka"), "log_level": 0, "reconnect.backoff.max.ms": 1000}
+        config: dict[str, Any] = {**self._defaults, **self._given, "error_cb": self._note_error}
         with _translated(self._servers):
-            self._admin = AdminClient({**self._defaults, **self._given, "error_cb": self._note_error})
+            self._admin = AdminClient(config)
 
     def describe(self, topic: str) -> Topic | None:
         asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS)

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..domain import Choice, Costs, Deployment, ModelCard, TauwatchError
+from ..domain import Choice, Costs, Deployment, ModelCard, Schema, TauwatchError
 from ..domain.deployment import Action
 from ..domain.repricing import repriced
 from .progress import read_counts, read_progress
@@ -40,6 +40,11 @@ class Deployments:
     def card(self, model: str) -> ModelCard:
         return msgspec.json.decode(self._store.call("hget", self._store.keys.cards, model), type=ModelCard)
 
+    def schema(self) -> Schema | None:
+        """The active model's."""
+        latest = self.latest()
+        return latest and self.card(latest.active.model).schema
+
     def cards(self) -> dict[str, ModelCard]:
         return {model.decode(): self.card(model) for model in self._store.call("hkeys", self._store.keys.cards)}
 
@@ -62,19 +67,13 @@ class Deployments:
 
     def deploy(self, card: ModelCard, bundle: bytes, reason: str) -> Deployment:
         latest = self.latest()
-        if latest and latest.active.model == card.id:
-            raise TauwatchError(f"model {card.id} is already active")
+        if latest:
+            self._check_fit(latest, card)
         return self._deploy(latest, card, bundle, reason)
 
     def shadow(self, card: ModelCard, bundle: bytes, reason: str) -> Deployment:
         current = self.current()
-        if card.id == current.active.model:
-            raise TauwatchError(f"model {card.id} is already active")
-        active, new = self.card(current.active.model).schema, card.schema
-        if clash := set(active.numeric) & set(new.categorical) | set(active.categorical) & set(new.numeric):
-            raise TauwatchError(f"{min(clash)} is a number to one model and a category to the other")
-        if not set(active.inputs) & set(new.inputs):
-            raise TauwatchError(f"model {card.id} is for other data: it shares no feature with the active model")
+        self._check_fit(current, card)
         self._keep(card, bundle)
         return self.change(current, "shadow", reason, shadow=Choice(card.id, card.policy))
 
@@ -126,6 +125,15 @@ class Deployments:
         choice = Choice(card.id, card.policy)
         self._keep(card, bundle)
         return self.change(base or Deployment(revision=0, active=choice), "deploy", reason, active=choice, shadow=None)
+
+    def _check_fit(self, current: Deployment, card: ModelCard) -> None:
+        if card.id == current.active.model:
+            raise TauwatchError(f"model {card.id} is already active")
+        active, new = self.card(current.active.model).schema, card.schema
+        if not set(active.inputs) & set(new.inputs):
+            raise TauwatchError(f"model {card.id} is for other data: it shares no feature with the active model")
+        if clash := set(active.numeric) & set(new.categorical) | set(active.categorical) & set(new.numeric):
+            raise TauwatchError(f"{min(clash)} is a number to one model and a category to the other")
 
     def _keep(self, card: ModelCard, bundle: bytes) -> None:
         self._store.call("hset", self._store.keys.bundles, card.id, bundle)

@@ -24,6 +24,8 @@ class Feed(Struct, frozen=True):
     paths: dict[str, str] = {}
     """Our name for a field, to its name or dotted path in the records."""
     time_unit: str = "s"
+    alert_fields: tuple[str, ...] = ()
+    """Columns that alerts carry, beyond their own fields."""
 
     def seconds(self, time: float | str) -> float:
         try:

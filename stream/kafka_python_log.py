@@ -1,5 +1,8 @@
 """Kafka through kafka-python."""
 
+# pyright ships stubs of kafka-python 2, which hide what version 3 added.
+# pyright: reportAttributeAccessIssue=false
+
 import ssl
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -8,7 +8,6 @@ from pathlib import Path
 from ..domain import TauwatchError
 from .log import Log
 
-CLIENTS = ("kafka-python", "confluent")
 SESSION_MS = 10_000
 """How long a dead scorer keeps its partitions."""
 DELIVERY_SECONDS = 300

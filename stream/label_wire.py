@@ -17,6 +17,7 @@ from .transaction_wire import ID
 
 REPLAY_SILENCE_SECONDS = 10.0
 """A replay that has sent no mark for this long is taken to have stopped."""
+_MARK_REACH = 2000
 _VERDICT_PAGE = 5000
 _VERDICT_WORDS = {b"true": True, b"1": True, b"false": False, b"0": False}
 
@@ -88,9 +89,15 @@ class LabelDecoder:
             found.labels.append(Label(str(id), bool(is_fraud), seconds(time), source or "chargeback"))
 
 
-def last_replay_progress(log: Log, topic: str, reach: int) -> ReplayProgress | None:
-    """From the last ``reach`` records of a labels topic."""
-    return LabelDecoder(Feed(topic)).decode(log.tail(topic, reach)).replay if log.describe(topic) else None
+def read_label_topic(kafka: Log, feed: Feed) -> LabelRecords:
+    pages = kafka.read_all(feed.topic) if kafka.describe(feed.topic) else ()
+    return LabelDecoder(feed).decode(value for records in pages for value in records.values)
+
+
+def replay_is_running(kafka: Log, topic: str, now: float) -> bool:
+    tail = kafka.tail(topic, _MARK_REACH) if kafka.describe(topic) else []
+    replay = LabelDecoder(Feed(topic)).decode(tail).replay
+    return replay is not None and replay.is_running(now)
 
 
 def read_verdicts(store: Store, after: str, now: float) -> Iterator[tuple[str, LabelRecords]]:

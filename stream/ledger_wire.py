@@ -4,12 +4,15 @@ A score carries its alert in the sign bit, and two feature bins share a byte.
 """
 
 import struct
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..domain import LedgerBlock, TauwatchError
 from ..domain.ledger import drift_sample
+from .entries import read_entries
+from .store import Store
 
 _VERSION = 1
 # version, has entities, length of the model's id, of the shadow's id, features, revision, rows
@@ -38,6 +41,10 @@ def unpack_block(data: bytes) -> LedgerBlock:
         return _unpack(data)
     except (struct.error, ValueError) as error:
         raise TauwatchError(f"a ledger block in Redis cannot be read: {error}") from None
+
+
+def read_ledger(store: Store) -> Iterator[LedgerBlock]:
+    return (unpack_block(fields[b"b"]) for _, fields in read_entries(store, store.keys.ledger))
 
 
 def _signed(scores: NDArray[np.float32], alerts: NDArray[np.bool_]) -> NDArray[np.float32]:

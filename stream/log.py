@@ -196,6 +196,9 @@ class Log(Closing):
             reader.seek(starts)
             yield from read_until(reader, starts, ends)
 
+    def read_all(self, topic: str) -> Iterator[Records]:
+        return self.read(topic, self.offsets(topic, "earliest"), self.offsets(topic, "latest"))
+
     def tail(self, topic: str, count: int) -> list[bytes | None]:
         """The last ``count`` offsets of each partition."""
         ends = self.offsets(topic, "latest")

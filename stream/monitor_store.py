@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ..domain import Deployment, Flag, Snapshot
-from .entries import entry_fields
+from .entries import before_last, entry_fields
 from .label_wire import ReplayProgress
 from .progress import read_progress
 from .store import Store, counted
@@ -34,66 +34,77 @@ class Checkpoint(Struct, kw_only=True):
     unreadable_labels: int = 0
 
 
+class Superseded(Exception):
+    """Redis no longer holds what this monitor last saved, so it must load again."""
+
+
 class MonitorStore:
     def __init__(self, store: Store, holder: str) -> None:
         self._store, self._holder = store, holder
+        self._saves = 0
 
-    def hold_lease(self) -> int | None:
-        """Take or renew the lease, and return how many saves there have been. None if another monitor holds it."""
-        saves = self._store.run("lease", self._holder, int(LEASE_SECONDS * 1000))
-        return None if saves < 0 else saves
+    def take_lease(self) -> bool:
+        """False if another monitor holds it."""
+        self._saves = self._lease(LEASE_SECONDS)
+        return self._saves >= 0
+
+    def renew_lease(self) -> None:
+        if self._lease(LEASE_SECONDS) != self._saves:
+            raise Superseded("another monitor has taken over")
 
     def release_lease(self) -> None:
-        self._store.run("lease", self._holder, 0)
+        self._lease(0)
+
+    def _lease(self, seconds: float) -> int:
+        return self._store.run("lease", self._holder, int(seconds * 1000))
 
     def load(self) -> tuple[Checkpoint, bytes] | None:
         checkpoint, state = self._store.call("hmget", self._store.keys.monitor, ["checkpoint", "state"])
         return checkpoint and (msgspec.json.decode(checkpoint, type=Checkpoint), state)
 
     def save(
-        self,
-        saves: int,
-        checkpoint: Checkpoint,
-        state: bytes,
-        snapshot: Snapshot,
-        flags: Sequence[Flag],
-        moved: Deployment | None,
-    ) -> bool:
-        """False, with nothing written, if this monitor or its view of the deployment is out of date."""
+        self, checkpoint: Checkpoint, state: bytes, snapshot: Snapshot, flags: Sequence[Flag], moved: Deployment | None
+    ) -> None:
+        """Writes nothing if this monitor, or the deployment that it would move, is out of date."""
         encode = msgspec.json.encode
         fields = {"checkpoint": encode(checkpoint), "state": state, "snapshot": encode(snapshot)}
-        return bool(
-            self._store.run(
-                "save",
-                self._holder,
-                saves,
-                *((moved.revision - 1, encode(moved)) if moved else (0, b"")),
-                *counted(chain(*fields.items(), ("clock", snapshot.clock or 0))),
-                *chain.from_iterable(counted(chain(*entry_fields(flag).items())) for flag in flags),
-            )
-        )
+        if not self._store.run(
+            "save",
+            self._holder,
+            self._saves,
+            checkpoint.ledger,
+            *((moved.revision - 1, encode(moved)) if moved else (0, b"")),
+            *counted(chain(*fields.items(), ("clock", snapshot.clock or 0))),
+            *chain.from_iterable(counted(chain(*entry_fields(flag).items())) for flag in flags),
+        ):
+            raise Superseded("its save was refused")
+        self._saves += 1
 
     def ledger_end(self) -> str:
-        newest = self._store.call("xrevrange", self._store.keys.ledger, count=1)
-        return newest[0][0].decode() if newest else "0-0"
-
-    def has_ledger_entry(self, entry: str) -> bool:
-        """False once Redis has gone back to an older snapshot."""
-        return entry == "0-0" or bool(self._store.call("xrange", self._store.keys.ledger, entry, entry))
+        return before_last(self._store, self._store.keys.ledger, 0).decode()
 
     def ledger_pages(self, after: str, through: str) -> Iterator[list[tuple[str, bytes]]]:
+        """Renews the lease as it goes. The entry ``after`` is never trimmed, so if it is gone, Redis was restored."""
+        ledger = self._store.keys.ledger
         while after != through:
-            page = self._store.call("xrange", self._store.keys.ledger, f"({after}", through, _LEDGER_PAGE)
+            self.renew_lease()
+            page = [
+                (entry.decode(), fields[b"b"])
+                for entry, fields in self._store.call("xrange", ledger, after, through, _LEDGER_PAGE)
+            ]
+            if after != "0-0" and (not page or page.pop(0)[0] != after):
+                raise Superseded("Redis has gone back to an earlier state")
             if not page:
                 return
-            yield [(entry.decode(), fields[b"b"]) for entry, fields in page]
-            after = page[-1][0].decode()
+            yield page
+            after = page[-1][0]
 
-    def trim(self, first_live_block: str, matured_before: float, verdicts_read: bool) -> None:
+    def trim(self, ledger_entry: str, matured_before: float, verdict_entry: str) -> None:
+        """Delete the blocks before an entry, the matured alerted ids, and old verdicts if all have been read."""
         keys = self._store.keys
-        self._store.call("xtrim", keys.ledger, minid=first_live_block, approximate=False)
+        self._store.call("xtrim", keys.ledger, minid=ledger_entry, approximate=False)
         self._store.call("zremrangebyscore", keys.alerted, "-inf", f"({matured_before}")
-        if verdicts_read:
+        if before_last(self._store, keys.verdicts, 0).decode() == verdict_entry:
             self._store.call("xtrim", keys.verdicts, VERDICTS_KEPT)
 
 

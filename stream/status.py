@@ -3,9 +3,10 @@
 from msgspec import Struct
 
 from ..domain import Deployment, Schema, Snapshot
+from ..domain.raised import RaisedFlag
 from ..domain.snapshot import Cost
 from .deployments import Deployments
-from .flag_log import RaisedFlag, stored_flags
+from .flag_log import stored_flags
 from .monitor_store import read_checkpoint, read_snapshot
 from .progress import read_counts
 from .store import Store
@@ -66,11 +67,11 @@ def read_status(store: Store) -> Status:
         unseen_categories=counts["unseen_categories"],
         unreadable_labels=checkpoint.unreadable_labels if checkpoint else 0,
         lag=lags[-1] if lags else None,
-        per_second=sum(worker.per_second for worker in workers),
+        per_second=sum(worker.per_second for worker in workers if worker.role == "scorer"),
         auto=checkpoint is not None and checkpoint.auto,
         workers=workers,
         deployment=deployment,
-        schema=deployments.card(deployment.active.model).schema if deployment else None,
+        schema=deployments.schema(),
         monitor=snapshot,
     )
 

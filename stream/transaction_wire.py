@@ -58,20 +58,32 @@ class TransactionDecoder:
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
         causes: dict[int, str] = {}
         records, rows = self._records(values, causes)
-        transactions = self.transactions(records, self._schema)
+        transactions = self._transactions(records, self._schema)
         sound = self._sound(records, transactions, rows, causes)
         if not sound.all():
             records = [records[place] for place in np.flatnonzero(sound)]
             rows, transactions = rows[sound], transactions.take(sound)
         entity = self._schema.entity_column
-        entities = [_text(value) or "" for value in self.column(records, entity)] if entity else None
+        entities = [as_text(value) or "" for value in self.column(records, entity)] if entity else None
         ids = list(map(str, self.column(records, "transaction_id")))
         return Decoded(rows, ids, transactions, entities, records, causes)
 
     def column(self, records: Sequence[Any], name: str) -> list[Any]:
         return list(map(self._layout.getter(name), records))
 
-    def transactions(self, records: Sequence[Any], schema: Schema) -> Transactions:
+    def amount(self, record: Any) -> float:
+        """To the cent, which 32 bits do not keep above 131,072."""
+        name = self._schema.amount_column
+        return float((name and self._layout.getter(name)(record)) or 0)
+
+    def lenient_transactions(self, records: Sequence[Any], schema: Schema) -> Transactions:
+        """Decoded records as another model sees them. A number that it cannot take is missing."""
+        transactions = self._transactions(records, schema)
+        transactions.numbers[np.isinf(transactions.numbers)] = np.nan
+        transactions.amounts[np.isinf(transactions.amounts)] = 0
+        return transactions
+
+    def _transactions(self, records: Sequence[Any], schema: Schema) -> Transactions:
         numbers = self._numbers(records, schema.numeric)
         amount = schema.amount_column
         if amount in schema.numeric:
@@ -126,7 +138,7 @@ class TransactionDecoder:
         self, records: Sequence[Any], transactions: Transactions, rows: NDArray[np.intp], causes: dict[int, str]
     ) -> NDArray[np.bool_]:
         sound = (transactions.times >= 0) & (transactions.times <= LATEST_TIME)
-        for place in np.flatnonzero(~sound):
+        for place in np.flatnonzero(~sound).tolist():
             try:
                 self._feed.seconds(self._layout.getter("event_time")(records[place]))
             except TauwatchError as error:
@@ -140,11 +152,17 @@ class TransactionDecoder:
         return sound
 
 
+def mappable_fields(schema: Schema) -> set[str]:
+    return set(
+        filter(None, ("transaction_id", "event_time", *schema.inputs, schema.amount_column, schema.entity_column))
+    )
+
+
 def _types(schema: Schema) -> dict[str, Any]:
     return dict.fromkeys(schema.numeric, _NUMBER) | dict.fromkeys(schema.categorical, _TEXT)
 
 
-def _text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
     """A code that came as the number 5411 or 5411.0 is the category "5411"."""
     if value is None or type(value) is str:
         return value
@@ -153,4 +171,4 @@ def _text(value: Any) -> str | None:
 
 def _categories(values: list[Any]) -> Categories:
     codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
-    return Categories(np.fromiter(map(codes.__getitem__, values), np.int32), list(map(_text, codes)))
+    return Categories(np.fromiter(map(codes.__getitem__, values), np.int32), list(map(as_text, codes)))

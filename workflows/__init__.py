@@ -1,0 +1,1 @@
+"""Jobs that join the other packages: the demo, backtests, evaluation, export and running the services."""

@@ -1,9 +1,11 @@
 -- Saves the monitor's state with the flags and the move that came of it, or nothing. Replies 1, or 0 to refuse.
 
-local holder, saves, revision, deployment, fields = argument(), argument(), argument(), argument(), arguments()
+local holder, saves, read_to = argument(), argument(), argument()
+local revision, deployment, fields = argument(), argument(), arguments()
 local stored = redis.call('HMGET', key.monitor, 'holder', 'saves')
 
 if stored[1] ~= holder or (stored[2] or '0') ~= saves then return 0 end
+if read_to ~= '0-0' and #redis.call('XRANGE', key.ledger, read_to, read_to) == 0 then return 0 end
 if deployment ~= '' and redis.call('LLEN', key.deployments) ~= tonumber(revision) then return 0 end
 expect_types({flags = 'stream'})
 

@@ -1,0 +1,54 @@
+"""`tauwatch demo`"""
+
+from pathlib import Path
+
+import click
+
+from ..datasets.choices import ColumnChoices
+from ..domain.backtest import Backtest
+from ..producer.options import Scenario
+from .backtest import strategy_table, timeline
+from .columns import column_options
+from .common import INPUT_FILE, json_option, print_json
+from .terminal import cost_text
+from .traffic_options import SCENARIO
+
+
+@click.command()
+@click.argument("file", type=INPUT_FILE, required=False)
+@click.option("--scenario", type=SCENARIO, default="slide", help="The drift to inject; see `tauwatch replay --help`.")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the synthetic data, the delays and the drift.")
+@json_option
+@column_options
+def demo(file: Path | None, scenario: Scenario, seed: int, as_json: bool, columns: ColumnChoices) -> None:
+    """Train, replay, score and monitor in one process with no servers, on FILE or on synthetic data."""
+    from ..datasets import read_table
+    from ..stream.memory_log import MemoryLog
+    from ..stream.store import Store
+    from ..workflows.demo import run_demo
+
+    table = read_table(file, choices=columns, need_labels=True) if file else None
+    kafka, store = MemoryLog(), Store.embedded()
+    result = run_demo(table, scenario, kafka, store, seed)
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(_describe(result, "synthetic transactions" if file is None else f"transactions of {file.name}"))
+
+
+def _describe(result: Backtest, what: str) -> str:
+    looped = f" The held-out rows were looped, so {result.repeats:,} are repeats." if result.repeats else ""
+    keep, follow = result.strategies[:2]
+    verdict = "No refit flag came, so there was nothing to follow."
+    if len(follow.thresholds) > 1:
+        verb, size = "saves" if follow.saving >= 0 else "loses", abs(follow.saving)
+        verdict = f"Following the refit flag {verb} {size:,.0f}, or {size / keep.cost:.0%} of the cost."
+    return "\n\n".join(
+        [
+            f"\nScored {result.transactions:,} {what} and raised {result.alerts:,} alerts.{looped}\n"
+            f"The drift was injected and the chargebacks' delays were simulated. Cost: {cost_text(result.cost)}.",
+            timeline(result),
+            strategy_table(result.strategies),
+            click.style(verdict, bold=True),
+        ]
+    )

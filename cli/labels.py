@@ -1,0 +1,62 @@
+"""`tauwatch labels`"""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from ..datasets.choices import ColumnChoices
+from ..domain.label import Source
+from .columns import spelling_options
+from .common import INPUT_FILE, TIME, json_option, print_json
+from .servers import Servers, server_options
+
+
+@click.group()
+def labels() -> None:
+    """Give the monitor labels that come as files."""
+
+
+@labels.command("import")
+@click.argument("file", type=INPUT_FILE)
+@click.option("--source", type=click.Choice(["chargeback", "review"]), default="chargeback", help="What they are.")
+@click.option("--complete-through", type=TIME, help="With this file, every label known by then has been sent.")
+@click.option("--id-column", metavar="NAME", help="The transaction's id.")
+@click.option("--time-column", metavar="NAME", help="When the label became known.  [default without one: now]")
+@click.option("--label-column", metavar="NAME", help="Fraud or not; not is a reversal.  [default without one: fraud]")
+@click.option("--timezone", metavar="ZONE", help="Of dates that name none.  [default: the model's]")
+@json_option
+@server_options
+@spelling_options
+def import_(
+    file: Path,
+    source: Source,
+    complete_through: float | None,
+    id_column: str | None,
+    time_column: str | None,
+    label_column: str | None,
+    timezone: str | None,
+    as_json: bool,
+    servers: Servers,
+    columns: ColumnChoices,
+) -> None:
+    """Send FILE's chargebacks or verdicts to the labels topic. Importing a file again changes nothing."""
+    from ..datasets import read_labels
+    from ..producer.label_import import import_labels
+    from ..stream.deployments import Deployments
+
+    store = servers.store()
+    schema = Deployments(store).schema()
+    choices = replace(columns, timezone=timezone or (schema and schema.timezone))
+    rows = read_labels(file, id_column=id_column, time_column=time_column, label_column=label_column, choices=choices)
+    done = import_labels(servers.kafka(), store, rows, source, complete_through, time.time())
+    if as_json:
+        print_json(done)
+        return
+    click.echo(
+        f"Read {done.rows:,} labels, {done.reversals:,} of them reversals. "
+        f"Sent {done.sent:,}; {done.repeated:,} were there already."
+    )
+    if done.match_rate is not None:
+        click.echo(f"Matched {done.matched:,} ({done.match_rate:.1%}) to transactions scored inside the horizon.")

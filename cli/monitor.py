@@ -1,0 +1,75 @@
+"""`tauwatch monitor`"""
+
+import threading
+from typing import Any, get_args
+
+import click
+
+from ..domain import TauwatchError
+from ..domain.flag import FlagKind
+from .common import NAMES, json_option
+from .servers import MAPPING, TIME_UNIT, Servers, server_options, skip_gap_option, until_drained_option
+from .status import print_status
+from .traffic_options import monitor_options
+
+_LABEL_FIELDS = {"transaction_id", "is_fraud", "event_time", "source", "complete_through"}
+
+
+@click.command()
+@monitor_options
+@click.option("--webhook", metavar="URL", envvar="TAUWATCH_WEBHOOK", show_envvar=True, help="Post flags here as JSON.")
+@click.option("--webhook-kinds", type=NAMES, default="refit,retrain,labels_stale", help="The flags to post.")
+@click.option("--labels-topic", help="A topic of your own.  [default: NAME.labels]")
+@click.option("--label-field", "paths", type=MAPPING, multiple=True, help="As in is_fraud=outcome.fraud.")
+@click.option("--label-time-unit", type=TIME_UNIT, help="Of labels' times that are numbers.  [default: s]")
+@click.option(
+    "--keep-alerts", type=click.IntRange(0), default=100_000, metavar="N", help="Finished alerts that stay in Redis."
+)
+@until_drained_option
+@skip_gap_option
+@json_option
+@server_options
+def monitor(
+    chosen: dict[str, Any],
+    webhook: str | None,
+    webhook_kinds: tuple[str, ...],
+    labels_topic: str | None,
+    paths: tuple[tuple[str, str], ...],
+    label_time_unit: str | None,
+    keep_alerts: int,
+    until_drained: bool,
+    skip_gap: bool,
+    as_json: bool,
+    servers: Servers,
+) -> None:
+    """Join labels to scores, track the cost, and flag when to move the threshold or retrain."""
+    from ..consumer.service import run, stop_on_signals
+
+    stop = stop_on_signals()
+
+    from ..consumer.monitor_service import MonitorService
+    from ..consumer.webhook import Webhook
+    from ..monitor import MonitorSettings
+    from ..stream.feed import save_feed
+    from ..stream.monitor_store import read_checkpoint
+    from ..workflows.pipeline import FeedChoices
+
+    MonitorSettings(**chosen)  # refuses bad settings now, not when a standby takes over
+    if unknown := set(webhook_kinds) - set(get_args(FlagKind)):
+        raise TauwatchError(f"there is no flag {min(unknown)!r}; choose from {', '.join(get_args(FlagKind))}")
+    store, kafka = servers.store(), servers.kafka()
+    store.refuse_eviction()
+    checkpoint = read_checkpoint(store)
+    choices = FeedChoices(labels_topic, dict(paths) or None, label_time_unit)
+    feed = choices.applied_to(store, "labels", _LABEL_FIELDS, bool(checkpoint and checkpoint.labels_topic_id))
+    (kafka.require if labels_topic else kafka.describe)(feed.topic)
+    save_feed(store, "labels", feed)
+    posting = Webhook(store, webhook, webhook_kinds) if webhook else None
+    with MonitorService(kafka, store, chosen, skip_gap, keep_alerts) as service:
+        if posting:
+            threading.Thread(target=posting.run, args=(stop, lambda: service.active), daemon=True).start()
+        run(service, stop, until_drained)
+        if posting and until_drained and service.active:
+            posting.finish()
+    if until_drained:
+        print_status(store, as_json)

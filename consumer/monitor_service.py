@@ -1,0 +1,145 @@
+"""The monitor service. One is active for each pipeline, and any others stand by."""
+
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from ..domain import Clock, ServerUnavailable, TauwatchError
+from ..domain.times import format_duration
+from ..monitor import MonitorSettings
+from ..stream.alert_queue import ALERTS_KEPT, AlertQueue
+from ..stream.deployments import Deployments
+from ..stream.log import Closing, Log
+from ..stream.monitor_store import MonitorStore, Superseded, read_checkpoint
+from ..stream.progress import read_progress
+from ..stream.store import Store
+from ..stream.workers import HEARTBEAT_SECONDS, SILENCE_SECONDS, Heartbeat, live_workers
+from .monitor_session import MonitorSession
+from .service import Every
+
+log = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 0.1
+
+
+class MonitorService(Closing):
+    def __init__(
+        self,
+        kafka: Log,
+        store: Store,
+        chosen: Mapping[str, Any],
+        skip_gap: bool = False,
+        alerts_kept: int = ALERTS_KEPT,
+        clock: Clock = time,
+    ) -> None:
+        """``chosen`` has those of the `MonitorSettings` that are not to come from the model or the saved state."""
+        self._kafka, self._store, self._clock = kafka, store, clock
+        self._chosen, self._skip_gap, self._alerts_kept = chosen, skip_gap, alerts_kept
+        self._session: MonitorSession | None = None
+        self._upkeep = Every(HEARTBEAT_SECONDS, clock)
+        self._scorer_seen_at = clock.time()
+        self.heartbeat = Heartbeat(store, "monitor", clock)
+        self._saved = MonitorStore(store, self.heartbeat.latest.id)
+
+    @property
+    def active(self) -> bool:
+        return self._session is not None
+
+    def step(self) -> bool:
+        try:
+            worked = self._step()
+        except Superseded as reason:
+            log.warning("The monitor loads its state again: %s", reason)
+            self._drop_session()
+            return True
+        except BaseException:
+            # What is in memory may be half a step ahead of its cursors.
+            self._drop_session()
+            raise
+        # Also after work: blocks and labels gather meanwhile, and are cheaper to take together.
+        self._clock.sleep(_PAUSE_SECONDS)
+        return worked
+
+    def drained(self) -> bool:
+        now = self._clock.time()
+        if any(worker.role == "scorer" for worker in live_workers(self._store)):
+            self._scorer_seen_at = now
+        deserted = now - self._scorer_seen_at > SILENCE_SECONDS
+        if deserted:
+            Deployments(self._store).current()
+        if self._session is None or not (read_progress(self._store).topic_id or deserted):
+            return False
+        replay, lag = self._session.checkpoint.replay, self._session.lag
+        if (lag and not deserted) or (replay and replay.is_running(now)):
+            return False
+        if lag:
+            log.warning("No scorer is running, and %s records are still to be scored", f"{lag:,}")
+        return not self.step() and self.flush()
+
+    def flush(self) -> bool:
+        """Save now, and say whether that worked."""
+        try:
+            if self._session and self._session.unsaved:
+                self._session.save()
+        except Superseded:
+            self._drop_session()
+        return self.active
+
+    def close(self) -> None:
+        with suppress(ServerUnavailable):
+            if self.flush():
+                self._saved.release_lease()
+        self._drop_session()
+        self.heartbeat.sign_off()
+
+    def _step(self) -> bool:
+        session = self._session or self._take_over()
+        if session is None:
+            return False
+        self._saved.renew_lease()
+        rows = session.rows
+        worked = session.catch_up()
+        self.heartbeat.count(session.rows - rows)
+        if self._upkeep.due():
+            self.flush()
+            AlertQueue(self._store).trim(self._alerts_kept)
+            self.heartbeat.beat("watching", session.lag)
+        return worked
+
+    def _take_over(self) -> MonitorSession | None:
+        deployments = Deployments(self._store)
+        deployment = deployments.latest()
+        if deployment is None:
+            return self._wait("waiting for a scorer to deploy a model")
+        self._kafka.describe(self._store.name)  # loading is costly, so not while Kafka is away
+        if not self._saved.take_lease():
+            return self._wait("standing by")
+        horizon = deployments.card(deployment.active.model).schema.horizon
+        settings = MonitorSettings(**{"horizon": horizon, **self._with_saved_settings()})
+        self._session = MonitorSession(self._kafka, self._store, self._saved, settings, self._skip_gap, self._clock)
+        self._skip_gap = False
+        return self._session
+
+    def _with_saved_settings(self) -> Mapping[str, Any]:
+        saved = read_checkpoint(self._store)
+        if saved is None:
+            return self._chosen
+        if self._chosen.get("horizon", saved.horizon) != saved.horizon:
+            self._saved.release_lease()
+            raise TauwatchError(
+                f"pipeline {self._store.name!r} has a horizon of {format_duration(saved.horizon)}, and its totals rest "
+                "on that: start another with --name, or `tauwatch reset` this one"
+            )
+        return {"horizon": saved.horizon, "alert_action": saved.alert_action, **self._chosen}
+
+    def _wait(self, state: str) -> None:
+        if state != self.heartbeat.state:
+            log.info("The monitor is %s", state)
+        self.heartbeat.beat(state)
+
+    def _drop_session(self) -> None:
+        if self._session:
+            self._session.close()
+        self._session = None

@@ -1,0 +1,157 @@
+"""The active monitor's state between a load from Redis and the next refusal."""
+
+import logging
+from collections import deque
+from dataclasses import dataclass
+
+from ..domain import Clock, Deployment, Flag, LedgerBlock, Move
+from ..domain.label import label_rows
+from ..monitor import Monitor, MonitorSettings
+from ..stream.deployments import Deployments
+from ..stream.feed import stored_feed
+from ..stream.label_wire import LabelRecords, read_verdicts
+from ..stream.ledger_wire import unpack_block
+from ..stream.log import BATCH_RECORDS, Log
+from ..stream.monitor_store import Checkpoint, MonitorStore, Superseded
+from ..stream.progress import read_progress
+from ..stream.store import Store
+from .label_follower import LabelFollower
+from .watermark import Watermark
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Stretch:
+    """Ledger entries that are trimmed together."""
+
+    last_entry: str = ""
+    newest: float = 0.0
+    rows: int = 0
+
+
+class MonitorSession:
+    def __init__(
+        self, kafka: Log, store: Store, saved: MonitorStore, settings: MonitorSettings, skip_gap: bool, clock: Clock
+    ) -> None:
+        self._kafka, self._store, self._saved, self._clock = kafka, store, saved, clock
+        self._settings = settings
+        self._deployments = Deployments(store)
+        self._topic = stored_feed(store, "transactions").topic
+        self._stretches: deque[_Stretch] = deque()
+        self._watermark = Watermark()
+        self._flags: list[Flag] = []
+        self._deployment: Deployment | None = None
+        self._now = 0.0
+        self.lag = 0
+        self.rows = 0
+        self.unsaved = True
+
+        checkpoint, state = saved.load() or (Checkpoint(horizon=settings.horizon), None)
+        checkpoint.alert_action, checkpoint.auto = settings.alert_action, settings.auto
+        self.checkpoint = checkpoint
+        self._monitor = Monitor(settings, state)
+        self._follow_deployment()
+        self._now = self._monitor.clock or 0.0
+        for page in saved.ledger_pages("0-0", checkpoint.ledger):
+            for entry, data in page:
+                self._monitor.restore_block(self._noted(entry, unpack_block(data)))
+        feed = stored_feed(store, "labels")
+        self._labels = LabelFollower(kafka, feed, checkpoint.labels_topic_id, checkpoint.labels, skip_gap)
+
+    def catch_up(self) -> bool:
+        """Read all that is new, and judge every boundary that is now whole. The order of the reads matters."""
+        checkpoint = self.checkpoint
+        before = checkpoint.ledger, checkpoint.labels, checkpoint.verdicts, self._monitor.clock, self._deployment
+        # 1. How far the scorers are. All that they had scored by then is in the ledger.
+        progress, ledger_end = read_progress(self._store), self._saved.ledger_end()
+        self._now = max([self._now, *progress.times.values()])
+        self._follow_deployment()
+        self._read_ledger(ledger_end)
+        # 2. Labels, and then verdicts: a replay sends a mark only after the verdicts that it covers.
+        self._read_labels()
+        # 3. A replay says what time it is. Otherwise the transactions do, or a mark that is ahead of them.
+        replaying = checkpoint.replay is not None and not checkpoint.replay.done
+        now = checkpoint.marked_time if replaying else max(self._now, checkpoint.marked_time)
+        if progress.topic_id:
+            ends = self._kafka.offsets(self._topic, "latest")
+            self.lag = progress.lag(ends)
+            self._judge(self._watermark.update(progress, now, ends))
+        after = checkpoint.ledger, checkpoint.labels, checkpoint.verdicts, self._monitor.clock, self._deployment
+        self.unsaved |= after != before
+        if self._flags:
+            self.save()
+        return after != before
+
+    def save(self, moved: Deployment | None = None) -> None:
+        self._saved.save(self.checkpoint, self._monitor.save(), self._monitor.snapshot(), self._flags, moved)
+        for flag in self._flags:
+            log.info("%s %s: %s", flag.id, flag.state, flag.message)
+        self._flags, self.unsaved = [], False
+        matured_before, matured = self._monitor.matured_before, None
+        while self._stretches and self._stretches[0].newest < matured_before:
+            matured = self._stretches.popleft()
+        if matured:
+            self._saved.trim(matured.last_entry, matured_before, self.checkpoint.verdicts)
+
+    def close(self) -> None:
+        self._labels.close()
+
+    def _follow_deployment(self) -> None:
+        deployment = self._deployments.current()
+        if self._deployment and deployment.revision < self._deployment.revision:
+            raise Superseded("Redis has gone back to an earlier state")
+        if deployment != self._deployment:
+            self._deployment = deployment
+            self._monitor.use(deployment, self._deployments.cards())
+
+    def _read_ledger(self, end: str) -> None:
+        for page in self._saved.ledger_pages(self.checkpoint.ledger, end):
+            for entry, data in page:
+                block = self._noted(entry, unpack_block(data))
+                self._monitor.add_block(block)
+                self.rows += len(block)
+            self.checkpoint.ledger = page[-1][0]
+
+    def _noted(self, entry: str, block: LedgerBlock) -> LedgerBlock:
+        if not self._stretches or self._stretches[-1].rows >= BATCH_RECORDS:
+            self._stretches.append(_Stretch())
+        stretch = self._stretches[-1]
+        # A stray time far in the future must not hold the whole ledger in Redis.
+        plausible = block.times < max(self._now, self._clock.time()) + self._settings.horizon
+        stretch.newest = max(stretch.newest, float(block.times.max(initial=0, where=plausible)))
+        stretch.last_entry = entry
+        stretch.rows += len(block)
+        return block
+
+    def _read_labels(self) -> None:
+        checkpoint = self.checkpoint
+        for found in self._labels.read_to_end():
+            self._add(found)
+        checkpoint.labels_topic_id, checkpoint.labels = self._labels.topic_id, self._labels.offsets
+        for entry, found in read_verdicts(self._store, checkpoint.verdicts, max(self._now, self._monitor.clock or 0)):
+            self._add(found)
+            checkpoint.verdicts = entry
+
+    def _add(self, found: LabelRecords) -> None:
+        checkpoint = self.checkpoint
+        if found.labels:
+            self._monitor.add_labels(label_rows(found.labels))
+        for mark in found.marks:
+            self._monitor.add_mark(mark)
+            checkpoint.marked_time = max(checkpoint.marked_time, mark.event_time)
+        checkpoint.replay = found.replay or checkpoint.replay
+        if found.causes:
+            checkpoint.unreadable_labels += len(found.causes)
+            log.warning("Passed over %d labels that cannot be read: %s", len(found.causes), found.causes[0])
+
+    def _judge(self, watermark: float) -> None:
+        while True:
+            events = self._monitor.advance(watermark)
+            self._flags += [event for event in events if isinstance(event, Flag)]
+            if not events or not isinstance(events[-1], Move):
+                return
+            assert self._deployment is not None
+            self.save(self._deployment.moved(events[-1], self._clock.time()))
+            log.info("%s", events[-1].reason)
+            self._follow_deployment()

@@ -1,0 +1,132 @@
+"""From records to what is written of them: a ledger block, alerts and dead letters."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from ..domain import Alert, Categories, Deployment, LedgerBlock, Transactions
+from ..domain.ledger import drift_sample
+from ..domain.transactions import hash_entities, hash_ids
+from ..models import Bundle
+from ..stream.deployments import Deployments
+from ..stream.feed import Feed
+from ..stream.log import Records
+from ..stream.progress import DeadLetter, Outcome
+from ..stream.transaction_wire import Decoded, TransactionDecoder
+
+
+def ledger_block(
+    bundle: Bundle,
+    deployment: Deployment,
+    ids: Sequence[str],
+    entities: Sequence[str] | None,
+    transactions: Transactions,
+    scores: NDArray[np.float64],
+) -> LedgerBlock:
+    hashes = hash_ids(ids)
+    return LedgerBlock(
+        model=deployment.active.model,
+        revision=deployment.revision,
+        ids=hashes,
+        times=transactions.times.astype(np.uint32),
+        scores=scores.astype(np.float32),
+        alerts=deployment.active.policy.decide(scores, transactions.amounts),
+        amounts=transactions.amounts,
+        entities=None if entities is None else hash_entities(entities),
+        feature_bins=bundle.feature_bins(transactions.take(drift_sample(hashes, len(bundle.schema.inputs)))),
+    )
+
+
+def _warmed(bundle: Bundle) -> Bundle:
+    """Compiled code loads on first use, and no transaction should wait for that."""
+    schema, rows = bundle.schema, 512
+    missing = tuple(Categories(np.zeros(rows, np.int32), [None]) for _ in schema.categorical)
+    blank = Transactions(
+        np.zeros(rows), np.zeros((rows, len(schema.numeric)), np.float32), missing, np.zeros(rows, np.float32)
+    )
+    bundle.score(blank)
+    bundle.feature_bins(blank)
+    bundle.reasons(blank.take(slice(1)))
+    return bundle
+
+
+class Scoring:
+    """One revision of a pipeline's deployment, ready to score."""
+
+    def __init__(self, deployments: Deployments, feed: Feed, before: "Scoring | None" = None) -> None:
+        self.deployment = deployments.current()
+        self.feed = feed
+        loaded = before._bundles if before else {}
+        self._bundles: dict[str, Bundle] = {
+            choice.model: loaded.get(choice.model) or _warmed(Bundle.from_bytes(deployments.bundle(choice.model)))
+            for choice in (self.deployment.active, self.deployment.shadow)
+            if choice
+        }
+        self.bundle = self._bundles[self.deployment.active.model]
+        shadow = self.deployment.shadow and self._bundles[self.deployment.shadow.model].schema
+        self.decoder = TransactionDecoder(self.bundle.schema, feed, shadow, feed.alert_fields)
+
+    def score(self, records: Records) -> tuple[Decoded, Outcome]:
+        decoded = self.decoder.decode(records.values)
+        dead = [
+            DeadLetter(self.feed.topic, int(records.partitions[row]), int(records.offsets[row]), cause)
+            for row, cause in sorted(decoded.causes.items())
+        ]
+        if not decoded.ids:
+            return decoded, Outcome(dead=dead)
+        transactions = decoded.transactions
+        scores = self.bundle.score(transactions)
+        block = ledger_block(self.bundle, self.deployment, decoded.ids, decoded.entities, transactions, scores)
+        alerts = self._alerts(decoded, scores, np.flatnonzero(block.alerts))
+        return decoded, Outcome(
+            self._shadowed(block, decoded), alerts, dead, self.bundle.unseen_categories(transactions)
+        )
+
+    def _shadowed(self, block: LedgerBlock, decoded: Decoded) -> LedgerBlock:
+        shadow = self.deployment.shadow
+        if shadow is None:
+            return block
+        bundle, transactions = self._bundles[shadow.model], decoded.transactions
+        if bundle.schema != self.bundle.schema:
+            transactions = self.decoder.lenient_transactions(decoded.records, bundle.schema)
+        scores = bundle.score(transactions)
+        alerts = shadow.policy.decide(scores, transactions.amounts)
+        return replace(block, shadow_model=shadow.model, shadow_scores=scores.astype(np.float32), shadow_alerts=alerts)
+
+    def _alerts(self, decoded: Decoded, scores: NDArray[np.float64], rows: NDArray[np.intp]) -> list[Alert]:
+        if not len(rows):
+            return []
+        active, alerted, scores = self.deployment.active, decoded.transactions.take(rows), scores[rows]
+        columns = zip(
+            rows.tolist(),
+            alerted.times.tolist(),
+            scores.tolist(),
+            active.policy.expected_loss(scores, alerted.amounts).tolist(),
+            self.bundle.reasons(alerted),
+            strict=True,
+        )
+        return [
+            Alert(
+                transaction_id=decoded.ids[row],
+                event_time=time,
+                score=score,
+                threshold=active.policy.threshold,
+                model=active.model,
+                amount=self.decoder.amount(decoded.records[row]),
+                expected_loss=round(loss, 2),
+                reasons=reasons,
+                fields=self._fields(decoded.records[row]),
+            )
+            for row, time, score, loss, reasons in columns
+        ]
+
+    def _fields(self, record: object) -> dict[str, str]:
+        values = {name: self.decoder.column([record], name)[0] for name in self.feed.alert_fields}
+        return {
+            name: value if isinstance(value, str) else msgspec.json.encode(value).decode()
+            for name, value in values.items()
+            if value is not None
+        }

@@ -1,0 +1,183 @@
+"""Sending a plan to Kafka at the pace of its event times, or as fast as it goes."""
+
+import logging
+import math
+import time
+from collections.abc import Iterable
+from itertools import compress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..datasets.arrays import to_numpy, whole
+from ..domain import Clock, Label, Mark, TauwatchError
+from ..stream.feed import Feed
+from ..stream.label_wire import REPLAY_SILENCE_SECONDS, ReplayProgress, encode_label, encode_mark, read_label_topic
+from ..stream.log import Closing, Log
+from ..stream.names import Topics
+from ..stream.progress import read_progress
+from ..stream.store import Store
+from ..stream.transaction_wire import encode_transactions
+from .plan import Plan
+from .reviewer import Reviewer
+from .topics import create_labels_topic, create_transactions_topic
+
+log = logging.getLogger(__name__)
+
+CHUNK_ROWS = 8192
+WATCHABLE_SECONDS = 300
+# One chunk may be unconfirmed, one confirmed but unmarked, and marks are at most two chunks apart.
+_ROWS_PAST_A_MARK = 5 * CHUNK_ROWS
+_TICK_SECONDS = 0.01
+_MARK_SECONDS = REPLAY_SILENCE_SECONDS / 5
+
+
+class _Point(NamedTuple):
+    """So many rows, which include all those before an event time."""
+
+    rows: int
+    time: float
+
+
+def watchable_speed(plan: Plan) -> float:
+    times = plan.traffic.times
+    return max(1.0, float(f"{(times[-1] - times[0]) / WATCHABLE_SECONDS:.1g}"))
+
+
+class Replay(Closing):
+    def __init__(
+        self,
+        plan: Plan,
+        kafka: Log,
+        name: str,
+        store: Store | None = None,
+        speed: float = math.inf,
+        partitions: int = 4,
+        clock: Clock = time,
+    ) -> None:
+        """``store`` is needed where labels depend on alerts: with a reviewer, or where alerts decline."""
+        self._plan, self._kafka, self._store, self._speed, self._clock = plan, kafka, store, speed, clock
+        self._topics = Topics(name)
+        create_labels_topic(kafka, name, plan.schema.horizon)
+        self._already_sent: set[bytes | None] = set()
+        self._sent = self._settled = self._resumed = self._marked = self._find_place(name)
+        self._writer = kafka.writer()
+        self._reviewer = Reviewer(store, plan) if store and plan.options.review else None
+        self._marked_at = self._started_at = clock.time()
+        # First of all, so that the services know of the replay before they meet its topic.
+        self._send_labels([], [plan.labels.last_mark(self._settled.time)])
+        self._writer.flush()
+        self._partitions = create_transactions_topic(kafka, name, partitions, plan.schema.horizon).partitions
+
+    @property
+    def rows_sent(self) -> int:
+        return self._sent.rows
+
+    @property
+    def done(self) -> bool:
+        return self._settled.time == math.inf
+
+    def seconds_left(self) -> float:
+        times = self._plan.traffic.times
+        return float(times[-1] - min(max(self._sent.time, times[0]), times[-1])) / self._speed
+
+    def step(self) -> None:
+        """Send what is due. It does nothing while it needs alerts that the scorers have yet to raise."""
+        reached = self._reach()
+        # Encoding overlaps with Kafka's taking the chunk before.
+        records = None if self._store else self._encode(reached.rows)
+        self._writer.flush()
+        if self._store and read_progress(self._store).lag(self._kafka.offsets(self._topics.transactions, "latest")):
+            self._say_still_running()
+            self._clock.sleep(_TICK_SECONDS)
+            return
+        self._settle()
+        self._writer.send(self._topics.transactions, self._encode(reached.rows) if records is None else records)
+        idle, self._sent = reached.rows - self._sent.rows < CHUNK_ROWS, reached
+        if idle and reached.time < math.inf:
+            self._clock.sleep(_TICK_SECONDS)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _find_place(self, name: str) -> _Point:
+        kafka = self._kafka
+        found = read_label_topic(kafka, Feed(self._topics.labels))
+        before = found.replay
+        if before is None:
+            return _Point(0, -1.0)
+        if before.done or before.run != self._plan.run:
+            what = "this file already" if before.run == self._plan.run else "another file, or other options"
+            raise TauwatchError(
+                f"pipeline {name!r} has replayed {what}: clear it with `tauwatch reset`, or choose another with --name"
+            )
+        log.info("Carrying on after %s transactions", f"{before.rows:,}")
+        self._already_sent = set(map(encode_label, found.labels))
+        if transactions := kafka.describe(self._topics.transactions):
+            reach = _ROWS_PAST_A_MARK // transactions.partitions + CHUNK_ROWS
+            self._already_sent.update(kafka.tail(self._topics.transactions, reach))
+        return _Point(before.rows, before.clock)
+
+    def _reach(self) -> _Point:
+        """After the last transaction there is nothing to watch, so the labels still due go at once."""
+        times, sent = self._plan.traffic.times, self._sent
+        due = math.inf
+        if self._speed < math.inf:
+            due = max(self._resumed.time, times[0]) + (self._clock.time() - self._started_at) * self._speed
+        rows = max(sent.rows, min(int(np.searchsorted(times, due, side="right")), sent.rows + CHUNK_ROWS))
+        return _Point(rows, math.inf if rows == len(times) else max(sent.time, float(min(due, times[rows]))))
+
+    def _encode(self, stop: int) -> Iterable[tuple[int, bytes, bytes]]:
+        if stop == self._sent.rows:
+            return ()
+        places = np.arange(self._sent.rows, stop)
+        table, ids = self._plan.traffic.table(places), self._plan.traffic.ids(places)
+        values = encode_transactions(ids, table.times.tolist(), _values(table.columns))
+        records = zip((places % self._partitions).tolist(), map(str.encode, ids), values, strict=True)
+        return (
+            compress(records, (value not in self._already_sent for value in values)) if self._already_sent else records
+        )
+
+    def _settle(self) -> None:
+        """Send the verdicts, chargebacks and marks that go with the transactions that Kafka now has."""
+        feed, after, through = self._plan.labels, self._settled.time, self._sent.time
+        if self._reviewer:
+            self._reviewer.work_through(through)
+        chargebacks = feed.chargebacks(after, through)
+        if chargebacks and self._store and self._plan.options.alert_action == "decline":
+            alerted = self._store.call(
+                "zmscore", self._store.keys.alerted, [label.transaction_id for label in chargebacks]
+            )
+            chargebacks = [label for label, time in zip(chargebacks, alerted, strict=True) if time is None]
+        self._settled = self._sent
+        self._send_labels(chargebacks, feed.marks(after, through))
+        self._say_still_running()
+        if self.done:
+            self._writer.flush()
+
+    def _say_still_running(self) -> None:
+        overdue = self._clock.time() - self._marked_at > _MARK_SECONDS
+        if overdue or self._settled.rows - self._marked.rows >= CHUNK_ROWS:
+            self._send_labels([], [self._plan.labels.last_mark(self._settled.time)])
+
+    def _send_labels(self, labels: list[Label], marks: list[Mark]) -> None:
+        """The last mark carries the replay's progress."""
+        values = [value for value in map(encode_label, labels) if value not in self._already_sent]
+        if marks:
+            self._marked, self._marked_at = self._settled, self._clock.time()
+            clock = min(self._marked.time, float(self._plan.labels.boundaries[-1]))
+            progress = ReplayProgress(self._plan.run, clock, self._marked.rows, self.done, self._marked_at)
+            values += [*map(encode_mark, marks[:-1]), encode_mark(marks[-1], progress)]
+        self._writer.send(self._topics.labels, ((0, None, value) for value in values))
+
+
+def _values(columns: pa.Table) -> dict[str, list[Any]]:
+    """Each column as Python values, by the quickest way for its type."""
+
+    def listed(column: pa.Array) -> list[Any]:
+        if pa.types.is_dictionary(column.type):
+            return np.array([*column.dictionary.to_pylist(), None], object)[to_numpy(column.indices, -1)].tolist()
+        return to_numpy(column).tolist() if pa.types.is_floating(column.type) else column.to_pylist()
+
+    return {name: listed(whole(columns[name])) for name in columns.column_names}

@@ -1,0 +1,99 @@
+"""The whole story in one process: train, replay with a drift, score, monitor, and price the advice."""
+
+import logging
+import math
+from importlib.util import find_spec
+
+import numpy as np
+from msgspec.structs import replace
+from tqdm import tqdm
+
+from ..consumer.monitor_service import MonitorService
+from ..consumer.scorer import Scorer
+from ..datasets import synthetic_table
+from ..datasets.table import Table
+from ..domain.backtest import Backtest
+from ..domain.times import format_duration
+from ..models import Bundle, TrainingOptions
+from ..models.options import ForestShape
+from ..models.training import train
+from ..monitor import MonitorSettings
+from ..producer.options import Scenario, TrafficOptions
+from ..producer.plan import Plan, make_plan
+from ..producer.replay import Replay
+from ..producer.traffic import loop_period
+from ..stream.deployments import Deployments
+from ..stream.memory_log import MemoryLog
+from ..stream.status import read_status
+from ..stream.store import Store
+from .backtest import backtest
+
+log = logging.getLogger(__name__)
+
+_SYNTHETIC = {"rows": 260_000, "days": 200.0, "fraud_rate": 0.008}
+_SYNTHETIC_TRAINING = TrainingOptions(fractions=(20, 15, 65), forest=ForestShape(trees=100))
+# Enough for the monitor to learn the delays, and then to see a drift.
+_HORIZONS = 4
+_FRAUDS = 600
+_MOST_TRANSACTIONS = 1_000_000
+_LIVE_FIELDS = ("summary", "transactions", "alerts", "dead_letters", "duplicates", "cost", "flags", "monitor")
+
+
+class _SkippingClock:
+    """Nothing else is running, so there is nothing to wait for."""
+
+    def __init__(self) -> None:
+        self._now = 0.0
+
+    def time(self) -> float:
+        return self._now
+
+    def sleep(self, seconds: float) -> None:
+        self._now += seconds
+
+
+def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryLog, store: Store, seed: int) -> Backtest:
+    """The figures and flags are those of the services. What the other strategies cost comes from a backtest."""
+    if table is None:
+        log.info("Making synthetic card payments")
+        table, options = synthetic_table(seed=seed, **_SYNTHETIC), _SYNTHETIC_TRAINING
+    else:
+        options = TrainingOptions(engine="xgboost" if find_spec("xgboost") else "sklearn")
+    log.info("Training a forest of %d trees with %s", options.forest.trees, options.engine)
+    bundle = train(table, options).bundle
+    log.info("The threshold that costs least is %.3g", bundle.policy.threshold)
+    plan = make_plan(table, bundle, TrafficOptions(loop=_passes(table, bundle), scenarios=(scenario,), seed=seed))
+    times = plan.traffic.times
+    log.info(
+        "Replaying %s of traffic, with a simulated %s injected", format_duration(times[-1] - times[0]), scenario.name
+    )
+    _stream(plan, bundle, kafka, store)
+    live = read_status(store)
+    offline = backtest(plan, bundle, MonitorSettings(horizon=plan.schema.horizon, drift=False))
+    return replace(offline, **{name: getattr(live, name) for name in _LIVE_FIELDS})
+
+
+def _passes(table: Table, bundle: Bundle) -> int:
+    assert table.frauds is not None
+    held_out = ~bundle.seen_rows(table)
+    period = loop_period(float(np.ptp(table.times[held_out])), table.schema.has_calendar)
+    wanted = max(_HORIZONS * table.schema.horizon / period, _FRAUDS / max(1, int(table.frauds[held_out].sum())))
+    return max(1, min(math.ceil(wanted), _MOST_TRANSACTIONS // int(held_out.sum())))
+
+
+def _stream(plan: Plan, bundle: Bundle, kafka: MemoryLog, store: Store) -> None:
+    clock = _SkippingClock()
+    Deployments(store).deploy_if_new(bundle.card, bundle.to_bytes())
+    replay = Replay(plan, kafka, store.name, clock=clock)
+    scorer, monitor = Scorer(kafka, store, clock=clock), MonitorService(kafka, store, {}, clock=clock)
+    with tqdm(total=len(plan.traffic), desc="Streaming", unit=" transactions", leave=False, disable=None) as progress:
+        while not replay.done:
+            replay.step()
+            while scorer.step():
+                pass
+            monitor.step()
+            progress.update(replay.rows_sent - progress.n)
+    while monitor.step():
+        pass
+    scorer.close()
+    monitor.close()

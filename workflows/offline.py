@@ -1,0 +1,98 @@
+"""The pipeline without Kafka or Redis: the scorer's blocks and the replay's labels go straight to the monitor."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from ..consumer.scoring import ledger_block
+from ..domain import Choice, Deployment, Flag, LedgerBlock, Move
+from ..domain.label import LABEL_ROW, label_rows
+from ..models import Bundle
+from ..monitor import Monitor, MonitorSettings
+from ..producer.delays import review_delays
+from ..producer.plan import Plan
+
+Steering = Literal["keep", "follow", "auto"]
+_CHUNK_ROWS = 32_768
+
+
+@dataclass
+class Run:
+    monitor: Monitor
+    history: list[Deployment]
+    alerts: NDArray[np.bool_]
+    flags: list[Flag] = field(default_factory=list)
+
+
+class OfflinePipeline:
+    """Scores the traffic once, and can then run it under any steering of the threshold."""
+
+    def __init__(self, plan: Plan, bundle: Bundle) -> None:
+        traffic = plan.traffic
+        self._plan, self._cards = plan, {bundle.card.id: bundle.card}
+        self._start = Deployment(revision=1, active=Choice(bundle.card.id, bundle.policy))
+        self._blocks: list[LedgerBlock] = []
+        self.frauds = traffic.frauds
+        self.scores = np.empty(len(traffic))
+        firsts = range(0, len(traffic), _CHUNK_ROWS)
+        for first in tqdm(firsts, "Scoring", unit_scale=_CHUNK_ROWS, unit=" rows", delay=2, leave=False):
+            places = np.arange(first, min(first + _CHUNK_ROWS, len(traffic)))
+            table = traffic.table(places)
+            transactions = table.transactions()
+            self.scores[places] = scores = bundle.score(transactions)
+            block = ledger_block(bundle, self._start, traffic.ids(places), table.entities(), transactions, scores)
+            cuts = np.searchsorted(table.times, plan.labels.boundaries)
+            self._blocks += block.split(np.unique(cuts[(cuts > 0) & (cuts < len(places))]).tolist())
+        self.amounts = np.concatenate([block.amounts for block in self._blocks])
+
+    def run(self, settings: MonitorSettings, steering: Steering, until_matured: bool) -> Run:
+        monitor = Monitor(msgspec.structs.replace(settings, auto=steering == "auto"))
+        run = Run(monitor, [self._start], np.zeros(len(self.scores), np.bool_))
+        monitor.use(self._start, self._cards)
+        feed, first = self._plan.labels, 0
+        for mark in feed.marks(-np.inf, np.inf):
+            monitor.add_mark(mark)
+        chargebacks = label_rows(feed.chargebacks(-np.inf, np.inf))
+        by_place = np.argsort(feed.places)
+        chargebacks, places = chargebacks[by_place], feed.places[by_place]
+        for block in tqdm(self._blocks, f"Monitoring ({steering})", delay=2, leave=False):
+            self._advance(run, float(block.times[0]), steering)
+            rows = slice(first, first := first + len(block))
+            deployment = run.history[-1]
+            run.alerts[rows] = alerts = deployment.active.policy.decide(self.scores[rows], block.amounts)
+            monitor.add_block(replace(block, revision=deployment.revision, alerts=alerts))
+            # Labels may come early: the monitor waits for each one's own time.
+            ours = slice(*np.searchsorted(places, [rows.start, rows.stop]))
+            declined = run.alerts[places[ours]] & (self._plan.options.alert_action == "decline")
+            monitor.add_labels(chargebacks[ours][~declined])
+            if self._plan.options.review and alerts.any():
+                monitor.add_labels(self._verdicts(block.ids[alerts], rows.start + np.flatnonzero(alerts)))
+        if until_matured:
+            self._advance(run, float(feed.boundaries[-1]), steering)
+        return run
+
+    def _verdicts(self, ids: NDArray[np.uint64], places: NDArray[np.intp]) -> NDArray[np.void]:
+        plan, verdicts = self._plan, np.zeros(len(ids), LABEL_ROW)
+        assert self.frauds is not None
+        verdicts["id"], verdicts["is_fraud"] = ids, self.frauds[places]
+        verdicts["time"] = plan.traffic.times[places] + review_delays(ids, plan.options.seed, plan.schema.horizon)
+        return verdicts
+
+    def _advance(self, run: Run, watermark: float, steering: Steering) -> None:
+        while events := run.monitor.advance(watermark):
+            for event in events:
+                current = run.history[-1]
+                if isinstance(event, Move):
+                    run.history.append(current.moved(event, 0.0))
+                    continue
+                run.flags.append(event)
+                if steering == "follow" and event.state == "raised" and event.recommended_threshold is not None:
+                    active = current.active.at(event.recommended_threshold)
+                    run.history.append(
+                        current.revised("apply", event.message, {}, 0.0, event.event_time, active=active)
+                    )
+            run.monitor.use(run.history[-1], self._cards)

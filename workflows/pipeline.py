@@ -1,0 +1,42 @@
+"""Setting a pipeline up for its services, and clearing it."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from ..domain import TauwatchError
+from ..stream.feed import Feed, FeedKind, stored_feed
+from ..stream.log import Log
+from ..stream.names import Topics
+from ..stream.store import Store
+
+
+@dataclass(frozen=True)
+class FeedChoices:
+    """What was said of a topic on the command line. What was not said stays as it was."""
+
+    topic: str | None = None
+    paths: dict[str, str] | None = None
+    time_unit: str | None = None
+    alert_fields: tuple[str, ...] | None = None
+
+    def applied_to(self, store: Store, kind: FeedKind, fields: set[str], started: bool) -> Feed:
+        """``fields`` are the names that can be mapped, and ``started`` says that the stored topic has been read."""
+        before = stored_feed(store, kind)
+        feed = replace(before, **{name: value for name, value in vars(self).items() if value is not None})
+        if unknown := sorted(set(self.paths or ()) - fields - set(feed.alert_fields)):
+            raise TauwatchError(f"there is no field {unknown[0]!r} to map; there are {', '.join(sorted(fields))}")
+        if started and feed.topic != before.topic:
+            raise TauwatchError(
+                f"pipeline {store.name!r} reads its {kind} from topic {before.topic}: give the new topic a pipeline "
+                "of its own with --name, or clear this one with `tauwatch reset`"
+            )
+        return feed
+
+
+def reset(kafka: Log, store: Store) -> None:
+    """Topics that the user brought are left alone."""
+    topics = Topics(store.name)
+    for topic in (topics.transactions, topics.labels):
+        kafka.delete(topic)
+    store.clear()
