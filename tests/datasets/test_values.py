@@ -63,7 +63,8 @@ def test_bad_numbers(read, bad, cause, good_rows):
 
 
 def test_true_and_false_are_numbers_where_the_schema_says_so(read, saved):
-    table = read_table(saved("time,amount,is_new\n1,1,True\n2,1,FALSE\n3,1,\n"), read(is_new=[1]).schema)
+    schema = read(is_new=[1]).schema
+    table = read_table(saved("time,amount,is_new\n1,1,True\n2,1,FALSE\n3,1,\n"), schema)
     assert table.columns["is_new"].to_pylist() == [1, 0, None]
 
 
