@@ -1,8 +1,8 @@
 """The two training engines on the paper's forest and split of ULB: CPU time and PR-AUC, seed by seed.
 
-    python benchmarks/engines.py [--seeds 10]
+    python benchmarks/engines.py [SEED ...]
 
-A scikit-learn fit takes minutes, so each is kept in the cache, where benchmarks/studies.py finds it too.
+A scikit-learn fit takes minutes, so each is kept in the cache.
 """
 
 import argparse
@@ -16,13 +16,15 @@ os.environ["OMP_NUM_THREADS"] = os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 import joblib
 import numpy as np
 from forests import CACHE, data_file
-from sklearn.metrics import average_precision_score
 
 from tauwatch.datasets import Table, read_table
+from tauwatch.domain import Costs, Limits
 from tauwatch.models.engines import fit_forest
+from tauwatch.models.metrics import measure
 from tauwatch.models.options import Engine, TrainingOptions
 from tauwatch.models.prepared import prepare
 from tauwatch.models.rows import Scored
+from tauwatch.models.thresholds import choose_policy
 
 
 class Fit(NamedTuple):
@@ -53,21 +55,29 @@ def paper_fit(engine: Engine, seed: int) -> Fit:
     return fit
 
 
+def figures(fit: Fit) -> list[float]:
+    policy = choose_policy(fit.validation, "argmin", Costs(), Limits())
+    test = measure(fit.test, policy, intervals=False)
+    return [fit.seconds, test.pr_auc or 0, policy.threshold, test.fn, test.fp, test.cost]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
-    rows = []
-    print(f"{'seed':>6}{'sklearn s':>12}{'xgboost s':>12}{'ratio':>8}{'sklearn AP':>12}{'xgboost AP':>12}")
-    for seed in range(parser.parse_args().seeds):
-        slow, fast = paper_fit("sklearn", seed), paper_fit("xgboost", seed)
-        precisions = [average_precision_score(fit.test.frauds, fit.test.scores) for fit in (slow, fast)]
-        rows.append((slow.seconds, fast.seconds, slow.seconds / fast.seconds, *precisions))
-        print("{:>6}{:12.1f}{:12.2f}{:8.1f}{:12.4f}{:12.4f}".format(seed, *rows[-1]), flush=True)
-    print("{:>6}{:12.1f}{:12.2f}{:8.1f}{:12.4f}{:12.4f}".format("mean", *np.mean(rows, axis=0)))
-    gaps = np.array([row[4] - row[3] for row in rows])
-    print(
-        f"PR-AUC, xgboost less sklearn: {gaps.mean():+.4f} ± {gaps.std(ddof=1) / len(gaps) ** 0.5:.4f} (standard error)"
-    )
+    parser.add_argument("seeds", type=int, nargs="*", default=range(10))
+    line = "{:>6}{:>9}{:9.2f}{:9.4f}{:9.3f}{:8.1f}{:8.1f}{:8.1f}".format
+    print(f"{'seed':>6}{'engine':>9}{'CPU s':>9}{'PR-AUC':>9}{'argmin':>9}{'missed':>8}{'false':>8}{'cost':>8}")
+    rows: dict[Engine, list[list[float]]] = {"sklearn": [], "xgboost": []}
+    for seed in parser.parse_args().seeds:
+        for engine, results in rows.items():
+            results.append(figures(paper_fit(engine, seed)))
+            print(line(seed, engine, *results[-1]), flush=True)
+    for engine, results in rows.items():
+        print(line("mean", engine, *np.mean(results, axis=0)))
+        print(line("sd", engine, *np.std(results, axis=0, ddof=1)))
+    slow, fast = map(np.array, rows.values())
+    gaps = fast[:, 1] - slow[:, 1]
+    print(f"xgboost is {slow[:, 0].sum() / fast[:, 0].sum():.0f} times as fast.")
+    print(f"Its PR-AUC is higher by {gaps.mean():+.4f} on average, from {gaps.min():+.4f} to {gaps.max():+.4f}.")
 
 
 if __name__ == "__main__":

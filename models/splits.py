@@ -32,7 +32,7 @@ def split_rows(
     if name == "random":
         return _stratified(frauds, shares, seed)
     if not table.schema.has_calendar:
-        raise TauwatchError(f"the {name} split needs dates, and this table's times count from its own start")
+        raise TauwatchError(f"the {name} split needs dates, and this table has no calendar")
     types = study_types(table)
     if name == "event-aware":
         return _whole_windows(table, types, shares)

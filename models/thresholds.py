@@ -63,17 +63,19 @@ def sweep(rows: Scored, policy: Policy, frauds: Floats | None = None) -> Sweep:
 
 def choose_policy(rows: Scored, rule: Rule, costs: Costs, limits: Limits) -> Policy:
     policy = Policy(0.5, costs, fit_calibration(rows), limits)
-    seen = sweep(rows, policy)
-    allowed = seen.within(limits)
-    if limits != Limits() and not (allowed & (seen.caught > 0)).any():
-        raise TauwatchError(_why_no_threshold(seen, limits))
-    cost = seen.cost
     if rule == "calibrated":
         policy = replace(policy, threshold=break_even_threshold(policy))
-        cost = sweep(rows, policy, policy.calibration.probability(rows.scores)).cost
+        if limits == Limits():
+            return policy
+    seen = sweep(rows, policy)
+    allowed, cost = seen.within(limits), seen.cost
+    if limits != Limits() and not (allowed & (seen.caught > 0)).any():
+        raise TauwatchError(_why_no_threshold(seen, limits))
+    if rule == "calibrated":
         alerts = np.count_nonzero(policy.decide(rows.scores, rows.amounts))
         if allowed[np.searchsorted(seen.alerts_per_day, alerts / len(rows) * rows.per_day)]:
             return policy
+        cost = sweep(rows, policy, policy.calibration.probability(rows.scores)).cost
     # Of equal costs, the first has the fewest alerts.
     return replace(policy, threshold=float(seen.thresholds[np.where(allowed, cost, np.inf).argmin()]))
 

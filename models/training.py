@@ -46,6 +46,8 @@ class Report(Struct, frozen=True, kw_only=True):
     train: Counts
     validation: Outcome
     test: Outcome
+    threshold_rows: Counts
+    """The validation rows, and the training rows too where those hold too few frauds."""
     search: list[Trial]
 
 
@@ -90,6 +92,7 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
         train=data.counts(data.split.train),
         validation=measure(validation, policy),
         test=measure(test, policy),
+        threshold_rows=Counts(rows=len(basis), frauds=int(basis.frauds.sum())),
         search=trials,
     )
     return Training(bundle, report, validation, test)

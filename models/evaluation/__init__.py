@@ -1,0 +1,1 @@
+"""Comparisons of models, costs and splits, for `tauwatch evaluate`."""
