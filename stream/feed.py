@@ -73,20 +73,27 @@ class RecordLayout:
         for name, path in paths.items():
             by_key.setdefault(path[0], []).append(name)
         fields: list[Any] = []
+        empty_objects: dict[str, Any] = {}
         for place, (key, names) in enumerate(by_key.items()):
-            attribute = f"field{place}"
+            attribute, needed = f"field{place}", any(name in required for name in names)
             below = {name: paths[name][1:] for name in names}
             if all(below.values()):
-                kind = default = self._struct(below, types, required, f"{prefix}{attribute}.")
+                kind = self._struct(below, types, required, f"{prefix}{attribute}.")
+                if not needed:
+                    empty_objects[attribute], kind = kind(), kind | None
             elif any(below.values()):
                 raise TauwatchError(f"{key!r} is mapped both as a value and as an object")
             else:
-                kind, default = types[min(names, key=lambda name: name not in required)], type(None)
+                kind = types[min(names, key=lambda name: name not in required)]
                 self._attributes |= dict.fromkeys(names, prefix + attribute)
-            needed = any(name in required for name in names)
-            field = msgspec.field(name=key) if needed else msgspec.field(name=key, default_factory=default)
-            fields.append((attribute, kind, field))
-        return msgspec.defstruct("Record", fields, kw_only=True, gc=False)
+            fields.append((attribute, kind, msgspec.field(name=key, default=msgspec.NODEFAULT if needed else None)))
+
+        def fill_absent_objects(record: Any) -> None:
+            for attribute, empty in empty_objects.items():
+                setattr(record, attribute, getattr(record, attribute) or empty)
+
+        namespace = {"__post_init__": fill_absent_objects} if empty_objects else {}
+        return msgspec.defstruct("Record", fields, namespace=namespace, kw_only=True, gc=False)
 
 
 def cause_of(error: BaseException) -> str:

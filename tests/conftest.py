@@ -1,8 +1,14 @@
 import os
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from support.cards import Cards
+from support.pipeline import Pipeline
+from support.servers import Servers, need
+from tauwatch.stream.store import Store
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
@@ -15,3 +21,47 @@ def real_data():
     if not folder:
         pytest.skip("TAUWATCH_DATA is not set, so there is no real data")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """Real Kafka and Redis. TAUWATCH_TEST_SERVICES names the folder of a pair to use and leave running."""
+    need("java", "mvn", "redis-server")
+    kept = os.environ.get("TAUWATCH_TEST_SERVICES")
+    pair = Servers(kept or tmp_path_factory.mktemp("services")).up()
+    yield pair
+    if not kept:
+        pair.down("--wipe")
+
+
+@pytest.fixture
+def store(servers):
+    """Real Redis, under a pipeline name that no other test has."""
+    store = Store.connect(servers.redis, f"test-{uuid.uuid4().hex[:12]}")
+    yield store
+    store.clear()
+
+
+@pytest.fixture(scope="session")
+def cards(tmp_path_factory):
+    """A small file of synthetic card payments, and a bundle trained on its first half."""
+    return Cards(tmp_path_factory.mktemp("cards"))
+
+
+@pytest.fixture
+def pipeline(request, servers, store, cards):
+    """A pipeline on the real servers. `both_clients` runs a test on each Kafka client."""
+    with Pipeline(servers.env, store, cards, getattr(request, "param", "confluent")) as pipeline:
+        yield pipeline
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Count a skipped test as a failure.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", report.longrepr[2]
+    return report

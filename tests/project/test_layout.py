@@ -1,0 +1,60 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+MAY_IMPORT = {
+    "domain": set(),
+    "stream": {"domain"},
+    "datasets": {"domain"},
+    "models": {"domain", "datasets"},
+    "monitor": {"domain", "datasets"},
+    "producer": {"domain", "stream", "datasets", "models"},
+    "consumer": {"domain", "stream", "models", "monitor"},
+    "dashboard": {"domain", "stream"},
+}
+MAY_IMPORT["workflows"] = set(MAY_IMPORT)
+MAY_IMPORT["cli"] = set(MAY_IMPORT)
+
+
+def imports(path):
+    """Every module that a file imports, with ours under `tauwatch`."""
+    folders = ["tauwatch", *path.relative_to(ROOT).parts[:-1]]
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = folders[: len(folders) + 1 - node.level] if node.level else []
+            module = base + (node.module.split(".") if node.module else [])
+            yield from ([*module, alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_a_package_imports_only_those_below_it(package):
+    ours = {parts[1] for path in (ROOT / package).rglob("*.py") for parts in imports(path) if parts[0] == "tauwatch"}
+    assert package in ours
+    assert ours - {package} <= MAY_IMPORT[package]
+
+
+def test_only_the_two_client_modules_know_a_kafka_library():
+    sources = [path for package in MAY_IMPORT for path in (ROOT / package).rglob("*.py")]
+    knowing = {path.name for path in sources if {parts[0] for parts in imports(path)} & {"kafka", "confluent_kafka"}}
+    assert knowing == {"kafka_python_log.py", "confluent_log.py"}
+
+
+@pytest.mark.parametrize("use", ["run('--help')", "run('status')", "AlertQueue().take()"])
+def test_light_uses_load_no_heavy_library(servers, store, use):
+    program = f"""
+import sys
+from tauwatch.cli.main import tauwatch
+from tauwatch.stream import AlertQueue
+def run(*arguments): tauwatch(arguments, standalone_mode=False)
+{use}
+sys.exit(", ".join({{"numba", "pandas", "sklearn", "river"}} & set(sys.modules)) or 0)
+"""
+    env = servers.env | {"TAUWATCH_NAME": store.name}
+    done = subprocess.run([sys.executable, "-c", program], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

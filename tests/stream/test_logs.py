@@ -1,0 +1,107 @@
+"""One contract for both Kafka clients and the in-memory log, which keeps the stand-in honest."""
+
+import time
+import uuid
+
+import pytest
+
+from support.pipeline import wait_for
+from support.servers import CLIENTS
+from tauwatch.domain import TauwatchError
+from tauwatch.stream.kafka_settings import KafkaSettings
+from tauwatch.stream.log import OffsetGap
+from tauwatch.stream.memory_log import MemoryLog
+
+
+@pytest.fixture(params=["memory", *CLIENTS])
+def kafka(request):
+    if request.param == "memory":
+        yield MemoryLog()
+        return
+    with KafkaSettings(request.getfixturevalue("servers").kafka, request.param).connect() as log:
+        yield log
+
+
+@pytest.fixture
+def topic(kafka):
+    """Two partitions, with b"0", b"2", ... in the first and b"1", b"3", ... in the second."""
+    name = f"test-{uuid.uuid4().hex}"
+    kafka.create(name, 2, 3600)
+    with kafka.writer() as writer:
+        writer.send(name, ((number % 2, None, b"%d" % number) for number in range(100)))
+        writer.flush()
+    yield name
+    kafka.delete(name)
+
+
+def read(reader, count):
+    found = []
+
+    def enough():
+        records = reader.poll(count - len(found), 0.1)
+        found.extend(zip(records.partitions.tolist(), records.offsets.tolist(), records.values, strict=True))
+        return len(found) == count
+
+    wait_for(enough)
+    return found
+
+
+def test_a_topic_made_again_has_a_new_id(kafka, topic):
+    before = kafka.describe(topic)
+    assert kafka.create(topic, 7, 3600) == before
+    assert before.partitions == 2
+    kafka.delete(topic)
+    assert kafka.describe(topic) is None
+    with pytest.raises(TauwatchError, match="has no topic"):
+        kafka.reader(topic)
+    assert kafka.create(topic, 2, 3600).id != before.id
+
+
+def test_offsets_and_ranges(kafka, topic):
+    assert kafka.offsets(topic, "earliest") == {0: 0, 1: 0}
+    assert kafka.offsets(topic, "latest") == {0: 50, 1: 50}
+    assert [value for page in kafka.read(topic, {1: 3}, {1: 6}) for value in page.values] == [b"7", b"9", b"11"]
+    assert sorted(kafka.tail(topic, 1)) == [b"98", b"99"]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_reader_starts_only_where_it_is_put(kafka, topic, grouped):
+    with kafka.reader(topic, topic if grouped else None) as reader:
+        wait_for(lambda: not reader.poll(10, 0.1) and reader.unplaced == {0, 1})
+        assert not reader.poll(10, 0.3)
+        reader.seek({0: 48, 1: 49})
+        assert sorted(read(reader, 3)) == [(0, 48, b"96"), (0, 49, b"98"), (1, 49, b"99")]
+        assert reader.positions() == {0: 50, 1: 50}
+
+
+def test_seeking_drops_what_was_buffered(kafka, topic):
+    with kafka.reader(topic) as reader:
+        reader.seek({0: 10, 1: 50})
+        assert read(reader, 1) == [(0, 10, b"20")]
+        reader.seek({0: 2})
+        assert reader.positions().get(0, 2) == 2
+        assert read(reader, 2) == [(0, 2, b"4"), (0, 3, b"6")]
+
+
+def test_an_offset_that_is_not_there_is_never_reset_silently(kafka, topic):
+    with kafka.reader(topic) as reader, pytest.raises(OffsetGap):
+        reader.seek({0: 51, 1: 50})
+        read(reader, 1)
+
+
+def test_both_clients_give_a_topic_the_same_id_and_find_times(servers):
+    name = f"test-{uuid.uuid4().hex}"
+    with (
+        KafkaSettings(servers.kafka, CLIENTS[0]).connect() as one,
+        KafkaSettings(servers.kafka, CLIENTS[1]).connect() as two,
+    ):
+        for _ in range(8):  # ids are random, and only some hold the characters on which base64 alphabets differ
+            one.delete(name)
+            assert one.create(name, 1, 3600) == two.create(name, 1, 3600)
+        with two.writer() as writer:
+            writer.send(name, [(0, None, b"x")])
+            writer.flush()
+        for kafka in (one, two):
+            assert kafka.offsets(name, time.time() - 600) == {0: 0}
+            assert kafka.offsets(name, time.time() + 600) == {0: 1}
+        one.delete(name)

@@ -1,0 +1,24 @@
+"""Alerts written as a scorer writes them."""
+
+from tauwatch.domain import Alert, Reason
+from tauwatch.stream.progress import Outcome, commit, place_partitions, read_progress
+
+
+def alert(id, loss=1.0, time=100.0):
+    reasons = [Reason("amount", loss, 0.4)]
+    return Alert(
+        transaction_id=id,
+        event_time=time,
+        score=0.5,
+        threshold=0.1,
+        model="m",
+        amount=loss,
+        expected_loss=loss,
+        reasons=reasons,
+    )
+
+
+def raise_alerts(store, alerts):
+    place_partitions(store, read_progress(store), "topic id", {})
+    revision = store.call("llen", store.keys.deployments)
+    assert commit(store, revision, "topic", "topic id", {}, Outcome(alerts=alerts))

@@ -1,0 +1,51 @@
+"""Synthetic card payments with a trained model, and what any pipeline must make of them."""
+
+import json
+from functools import cached_property
+
+from tauwatch.datasets import read_table, write_table
+from tauwatch.datasets.synthetic import synthetic_chunks
+from tauwatch.models import TrainingOptions
+from tauwatch.models.options import ForestShape
+from tauwatch.models.training import train
+
+
+def quick_bundle(table, **options):
+    options = {"engine": "xgboost", "forest": ForestShape(trees=30, depth=10), "fractions": (30, 20, 50)} | options
+    return train(table, TrainingOptions(**options)).bundle
+
+
+class Cards:
+    def __init__(self, folder, rows=40_000, days=120, seed=1, **training):
+        self.file, self.model = folder / "cards.parquet", folder / "cards.tauwatch"
+        write_table(synthetic_chunks(rows, seed, "cards", days, 0.015), self.file)
+        self.table = read_table(self.file)
+        self.bundle = quick_bundle(self.table, **training)
+        self.bundle.save(self.model)
+        transactions = self.table.transactions()
+        self.ids = self.table.ids()
+        self.scores = self.bundle.score(transactions)
+        self.alerts = self.scores >= self.bundle.policy.threshold
+
+    @cached_property
+    def records(self):
+        """Each row as another program would send it."""
+        rows = zip(self.ids, self.table.times.tolist(), self.table.columns.to_pylist(), strict=True)
+        return [{"transaction_id": id, "event_time": time, **columns} for id, time, columns in rows]
+
+    def alerted(self, rows=None):
+        """The ids that must raise an alert among the first rows."""
+        return sorted(id for id, alert in zip(self.ids[:rows], self.alerts, strict=False) if alert)
+
+    def first(self, alert, fraud):
+        """The first record of a kind."""
+        return self.records[int(((self.alerts == alert) & (self.table.frauds == fraud)).argmax())]
+
+    @property
+    def cost(self):
+        frauds = self.table.frauds
+        return 20 * int((frauds & ~self.alerts).sum()) + int((~frauds & self.alerts).sum())
+
+
+def encoded(record):
+    return json.dumps(record).encode() if isinstance(record, dict) else record

@@ -1,0 +1,39 @@
+"""The public data sets from file to alert, through the command line, on real servers."""
+
+import csv
+import io
+
+import pytest
+
+from support.command import tauwatch, tauwatch_json
+from support.pipeline import both_clients, wait_for
+
+FILES = {"ulb": ("creditcard.csv.gz", 284_807), "paysim": ("paysim_all_frauds_sampled_legit.csv.gz", 114_211)}
+
+
+@pytest.fixture(scope="module", params=FILES)
+def data_set(request, real_data, tmp_path_factory):
+    name, rows = FILES[request.param]
+    file, model = real_data / name, tmp_path_factory.mktemp("model") / "model.tauwatch"
+    tauwatch("train", file, "--out", model, "--engine", "xgboost", "--trees", 50)
+    scored = list(csv.DictReader(io.StringIO(tauwatch("score", file, "--model", model).stdout)))
+    assert len(scored) == rows
+    alerts = sorted((row["transaction_id"], float(row["score"])) for row in scored if row["alert"] == "1")
+    return file, model, rows, alerts, tauwatch_json("backtest", file, "--model", model, "--all-rows", "--no-compare")
+
+
+@both_clients
+def test_alerts_are_exactly_those_of_score_even_after_kill_9(pipeline, data_set):
+    file, model, rows, alerts, backtest = data_set
+    pipeline.run("replay", file, "--model", model, "--all-rows", "--speed", "max", "--partitions", 4)
+    scorer = pipeline.start("consume", "--model", model)
+    wait_for(lambda: pipeline.scored() > rows / 10)
+    scorer.crash()
+    assert pipeline.scored() < rows
+    pipeline.run("consume", "--model", model, "--until-drained")
+    assert sorted((alert["transaction_id"], float(alert["score"])) for alert in pipeline.stream("alerts")) == alerts
+    status = pipeline.json("monitor", "--until-drained")
+    assert (status["transactions"], status["duplicates"], status["dead_letters"]) == (rows, 0, 0)
+    assert status["cost"]["booked"] == status["cost"]["estimate"] > 0
+    for field in ("transactions", "alerts", "threshold", "cost", "flags"):
+        assert status[field] == backtest[field]
