@@ -74,6 +74,9 @@ def accounts(tally: Tally, maturity: Maturity, prior: np.ndarray) -> np.ndarray:
     silent = count - labels.sum(axis=0)
     seen, exposure = labels[VERDICT_FRAUD] + labels[CHARGEBACK] * (share > 0), verdicts + (count - verdicts) * share
     rate, error = _fraud_rates(seen, exposure, prior, maturity.burstiness)
+    if (lift := _lift(count, rate, maturity.burstiness)) is not None:
+        lifted = _fraud_rates(seen[..., 0], exposure[..., 0] * lift, prior[..., 0], maturity.burstiness)
+        rate[..., 0], error[..., 0] = lifted[0] * lift, np.hypot(lifted[1], (1 - 1 / lift) * (1 - share[..., 0]) / 3)
 
     def still_due(share: np.ndarray, rate: np.ndarray) -> np.ndarray:
         """Of the transactions with no label, those that are frauds."""
@@ -161,6 +164,28 @@ def _fraud_rates(
         if width == RECENT_BUCKETS:
             weight = np.minimum(seen + strength, weight)
     return rate, np.sqrt(np.minimum(burstiness / weight, 1))
+
+
+def _lift(count: np.ndarray, rate: np.ndarray, burstiness: float) -> np.ndarray | None:
+    """How many times more misses to expect of each bucket, going by the caught frauds, which verdicts show at once.
+
+    Clearly more caught than in the oldest week means more fraud of every kind. Clearly fewer means that they have
+    either stopped or started to pass, and half are taken to pass.
+    """
+    if len(count) <= RECENT_BUCKETS:
+        return None
+    volume, caught = count.sum(axis=2), count[..., 1] * rate[..., 1]
+    width, oldest = 2 * BUCKETS_PER_PERIOD, slice(RECENT_BUCKETS)
+    usual, near = caught[oldest].sum(axis=0), _around(caught, width)
+    by_volume = usual * _around(volume, width) / np.maximum(volume[oldest].sum(axis=0), 1)
+    by_time = usual * width / RECENT_BUCKETS
+    most, least = np.maximum(by_volume, by_time) + 1, np.minimum(by_volume, by_time)
+    more = near > 1.2 * most + 3 * np.sqrt(burstiness * most)
+    fewer = near < 0.9 * least - 2.5 * np.sqrt(burstiness * least)
+    if not (more.any() or fewer.any()):
+        return None
+    missed = (count[..., 0] * rate[..., 0])[oldest].sum(axis=0) * least / np.maximum(usual, 1e-9)
+    return np.where(more, near / most, 1 + fewer * np.minimum((least - near) / 2 / np.maximum(missed, 1e-9), 4))
 
 
 def _around(values: np.ndarray, width: int) -> np.ndarray:

@@ -12,11 +12,12 @@ from .rates import Outlook, outlook
 from .refit import Finding, RefitTest
 from .retrain import Share, find_decline, stream_share, tolerated, validation_share
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
+from .slide import Slide, find_slide
 from .window import EXPOSURE, FRAUDS, Window
 from .wording import Wording
 
 # An automatic move must promise this share of the cost, or the threshold would twitch with every label.
-_WORTH_A_MOVE = 0.005
+_WORTH_A_MOVE = 0.0075
 _FRAUDS_TO_MOVE = 20
 
 
@@ -54,8 +55,9 @@ class Judge:
         if clock % BUCKETS_PER_PERIOD == 0:
             self._learn_baseline(window, clock)
         self._judge_model(window, time)
-        view = self._judge_threshold(window, time)
-        return self._move(window, view or outlook(window), time) if may_move else None
+        slide = find_slide(window)
+        view = self._judge_threshold(window, slide, time)
+        return self._move(window, view or outlook(window, slide), time) if may_move else None
 
     def _moved(self, old: float, new: float, clock: int) -> None:
         # What came before the change that led to this move would argue for moving back.
@@ -95,10 +97,10 @@ class Judge:
             message = self._wording.retrain(decline.share, usual.value, since)
             self._board.hold("retrain", self._model, time, message, evidence=evidence)
 
-    def _judge_threshold(self, window: Window, time: float) -> Outlook | None:
+    def _judge_threshold(self, window: Window, slide: Slide | None, time: float) -> Outlook | None:
         """Returns the outlook if it had to be worked out, which most boundaries are spared."""
-        test, limits = RefitTest(window), window.policy.limits
-        view = outlook(window) if limits.min_precision or limits.max_alerts_per_day is not None else None
+        test, limits = RefitTest(window, slide), window.policy.limits
+        view = outlook(window, slide) if limits.min_precision or limits.max_alerts_per_day is not None else None
         allowed = np.ones(len(window.thresholds), np.bool_) if view is None else view.allowed
         findings = [test.find(way, self._state.not_before.get(way, 0), allowed) for way in ("lower", "raise")]
         flag = self._board.open.get("refit")
@@ -106,7 +108,7 @@ class Judge:
         # A flag is raised on strong evidence and kept on any, so it does not flap.
         findings = [one for one in findings if one.evidence >= LIMIT or (one.direction == held and one.strongest > 0)]
         for finding in sorted(findings, key=lambda one: (one.direction != held, -one.evidence)):
-            view = view or outlook(window)
+            view = view or outlook(window, slide)
             if self._advise(window, test, finding, view, time):
                 return view
         self._board.clear("refit", time, "Moving τ would no longer save money within the limits.")

@@ -46,8 +46,9 @@ def count_pending(books: Books, rows: Columns) -> Pending:
     expected = books.expectation
     silent, ended = new["alert"][plausible], named["alert"][places < 0]
     alerts = np.count_nonzero(silent) - np.count_nonzero(ended)
-    account[cost.MISSED_DUE] = account[cost.MISSED_ERROR] = len(silent) * expected.missed_rate
-    account[cost.CAUGHT_DUE] = min(len(silent) * expected.caught_rate, max(alerts, 0))
+    missed, caught = len(silent) * np.array([expected.missed_rate, expected.caught_rate])
+    account[cost.MISSED_DUE] = account[cost.MISSED_ERROR] = max(missed - account[cost.MISSED], 0) if len(silent) else 0
+    account[cost.CAUGHT_DUE] = np.clip(caught - account[cost.CAUGHT], 0, max(alerts, 0))
     account[cost.FALSE_DUE] = alerts - account[cost.CAUGHT_DUE]
     newest = float(new["time"][plausible].max()) if plausible.any() else None
     return Pending(account, len(rows["id"]) - len(new["id"]), len(ended), newest)

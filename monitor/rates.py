@@ -12,12 +12,15 @@ import numpy as np
 from ..domain import Policy
 from .evidence import log_sum
 from .settings import BUCKETS_PER_PERIOD
+from .slide import Slide
 from .views import BINS
 from .window import EXPOSURE, FRAUDS, LOSS, TRANSACTIONS, Window
 
-_CHANGE_PER_PERIOD = 0.01
+_CHANGE_PER_PERIOD = 0.02
 _CHANGES = np.array([0.1, 0.25, 0.5, 1, 2, 4, 10])[:, None, None]
 _CHANGE_ODDS = np.log([0.06, 0.08, 0.11, 0.5, 0.11, 0.08, 0.06])[:, None, None]
+_SLIDE_IS_FRAUD, _SLIDE_ODDS = 0.8, 3.0
+"""Until labels say otherwise: the share of a slide taken for fraud, and the most that its log odds count for."""
 _ZONES = np.array([0, 1, 4, 7, 10, 13, 16, 19, 23, 28])
 """Neighbouring bins change together."""
 
@@ -44,13 +47,19 @@ class Outlook(NamedTuple):
     """The likeliest first period of the present state."""
 
 
-def outlook(window: Window) -> Outlook:
+def outlook(window: Window, slide: Slide | None) -> Outlook:
     costs, burstiness = window.policy.costs, window.bursts.frauds
     frauds, exposure = window.since[FRAUDS] / burstiness, window.since[EXPOSURE] / burstiness
     prior = _prior_rates(window)
     earlier = _corrected(prior, frauds[0] - frauds, exposure[0] - exposure)
+    odds = _start_odds(window, frauds, exposure)
+    if slide is not None:
+        earlier[slide.period] += (
+            _SLIDE_IS_FRAUD * slide.frauds / np.maximum(window.since[TRANSACTIONS, slide.period], 1)
+        )
+        odds[slide.period] = np.logaddexp(odds[slide.period], min(slide.odds, _SLIDE_ODDS) + log_sum(odds))
     rates = np.minimum(_corrected(earlier, frauds, exposure), 1)
-    weights = _start_weights(window, frauds, exposure)
+    weights = np.exp(odds - log_sum(odds))
 
     # Traffic needs no labels, so the last week of it is enough, or less if the change is younger than that.
     week = window.period_before(7 * BUCKETS_PER_PERIOD)
@@ -87,8 +96,8 @@ def _corrected(rates: np.ndarray, frauds: np.ndarray, exposure: np.ndarray) -> n
     return (frauds + 12) / (exposure + 12 / rates)
 
 
-def _start_weights(window: Window, frauds: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """The chance that the present state began at each period. The first stands for "no change"."""
+def _start_odds(window: Window, frauds: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    """The log of the odds that the present state began at each period. The first stands for "no change"."""
     frauds, exposure, traffic = (
         np.add.reduceat(counts, _ZONES, axis=1) for counts in (frauds, exposure, window.since[TRANSACTIONS])
     )
@@ -100,7 +109,7 @@ def _start_weights(window: Window, frauds: np.ndarray, exposure: np.ndarray) -> 
     by_scores -= max(0.0, by_scores.max() - 4)
     logs = by_labels + np.logaddexp(by_scores, -1) + np.log(_CHANGE_PER_PERIOD)
     logs[0] = 0
-    return np.exp(logs - log_sum(logs))
+    return logs
 
 
 def _changed(after: np.ndarray, total: np.ndarray, share: np.ndarray) -> np.ndarray:

@@ -10,14 +10,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .evidence import LIMIT, fewer_than, gamma_interval, log_sum, more_than
+from .evidence import LIMIT, SLIDE_LIMIT, fewer_than, gamma_interval, log_sum, more_than
 from .rates import Outlook
+from .slide import Slide
 from .window import EXPOSURE, EXPOSURE_HIGH, EXPOSURE_LOW, FRAUDS, LOSS, TRANSACTIONS, Window
 
 Direction = Literal["lower", "raise"]
 
 SMALLEST_SAVING = 0.02
 """The share of the cost that a move must save to be worth a flag."""
+_CLEAR_SLIDE = 4.0
 
 
 class Finding(NamedTuple):
@@ -43,8 +45,8 @@ class Advice(NamedTuple):
 
 
 class RefitTest:
-    def __init__(self, window: Window) -> None:
-        self._window = window
+    def __init__(self, window: Window, slide: Slide | None) -> None:
+        self._window, self._slide = window, slide if slide and slide.odds >= _CLEAR_SLIDE else None
         self._sums = sums = window.between()
         self._price = price = window.policy.costs.fp
         self._gain = sums[LOSS] + price * sums[FRAUDS]
@@ -72,7 +74,25 @@ class RefitTest:
             due = self._sums[EXPOSURE_LOW][first:, candidates] * (self._price - margin)
             logs = fewer_than(gain, due, self._dispersion[candidates])
         by_start = log_sum(logs, axis=1) - math.log(len(candidates))
+        if direction == "lower" and self._slide is not None and self._slide.period >= first:
+            start = self._slide.period - first
+            by_start[start] = np.logaddexp(by_start[start], self._slide_evidence(self._slide, candidates))
         return Finding(direction, float(log_sum(by_start)), first + int(by_start.argmax()), float(by_start.max()))
+
+    def _slide_evidence(self, slide: Slide, candidates: np.ndarray) -> float:
+        """Where the scores have named the start, the band and its fraud rate, one sharp test does, with a lower bar."""
+        window, period = self._window, slide.period
+        slid = slide.frauds[window.current : 0 : -1].cumsum()[::-1][candidates]
+        price = self._price + self._margin[period, candidates]
+        even = np.maximum(self._sums[TRANSACTIONS][period, candidates], 1) * price
+        ratios = np.maximum(slid * (window.policy.costs.fn + self._price) / even, 1)
+        best = int((even * (ratios * np.log(ratios) - ratios + 1)).argmax())
+        if ratios[best] < 2:
+            return -math.inf
+        ratio, candidate = min(ratios[best], 10), candidates[best]
+        due = self._sums[EXPOSURE_HIGH][period, candidate] * price[best]
+        log = (self._gain[period, candidate] * math.log(ratio) - (ratio - 1) * due) / self._dispersion[candidate]
+        return log + LIMIT - SLIDE_LIMIT
 
     def ended(self, finding: Finding, candidate: int) -> int | None:
         """The later period since which a move has clearly stopped paying, if there is one."""

@@ -14,6 +14,7 @@ from .pending import Pending
 from .rates import outlook
 from .settings import BUCKETS_PER_PERIOD, RECENT_BUCKETS
 from .shadow import compare
+from .slide import find_slide
 from .window import FRAUDS, LOSS, Window
 from .wording import Wording
 
@@ -53,7 +54,7 @@ def report(books: Books, pending: Pending, wording: Wording) -> Snapshot:
         return period(start, end, live[:, max(start - first, 0) : end - first, 0].sum(axis=1))
 
     archive = state.archive
-    periods = [period(*span, account) for span, account in zip(archive.spans.tolist(), archive.periods, strict=True)]
+    periods = list(map(period, *archive.spans.T.tolist(), archive.periods))
     for start in (np.unique(traffic // BUCKETS_PER_PERIOD) * BUCKETS_PER_PERIOD).tolist():
         periods.append(live_period(start, min(start + BUCKETS_PER_PERIOD, ledger.end)))
     totals = live.sum(axis=1).T
@@ -61,7 +62,7 @@ def report(books: Books, pending: Pending, wording: Wording) -> Snapshot:
 
     curve, notes = [], _label_notes(books, feed)
     if window is not None and arrivals.usable:
-        view = outlook(window)
+        view = outlook(window, find_slide(window))
         curve = list(map(CurvePoint, window.thresholds.tolist(), view.cost.tolist(), view.alerts.tolist()))
         if not view.allowed[window.current]:
             notes.append(f"On recent traffic τ = {books.policy.threshold:.3g} breaks the limits on alerts.")

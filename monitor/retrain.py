@@ -14,7 +14,7 @@ from ..domain import Policy, Reference
 from .evidence import LIMIT, fewer_than, log_sum, more_than
 from .window import EVEN_FRAUDS, EVEN_LEGITIMATE, EVEN_LOSS, UNHURRIED_LOSS, Window
 
-_SMALLEST_RISE = 0.13
+_SMALLEST_RISE = 0.1
 _HOPELESS = 0.95
 
 

@@ -26,6 +26,8 @@ class Window:
     """The candidates. Candidate j alerts on the bins after j."""
     current: int
     """Which of them is in force."""
+    passed_bins: int
+    """The bins under the highest threshold that was in force during the window."""
     starts: np.ndarray
     """The first bucket of each period."""
     end: int
@@ -72,7 +74,8 @@ def make_window(
     thresholds = candidate_thresholds(policy.threshold)
     current = int(np.searchsorted(thresholds, policy.threshold))
     below = since.cumsum(axis=2)
-    return Window(policy, thresholds, current, starts, end, settings.step, by_period, since, below, bursts)
+    passed = int(np.flatnonzero(tally.transactions[..., 0].any(axis=0)).max(initial=current)) + 1
+    return Window(policy, thresholds, current, passed, starts, end, settings.step, by_period, since, below, bursts)
 
 
 @njit(cache=True)
