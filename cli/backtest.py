@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from ..datasets.choices import ColumnChoices
+from ..domain import TauwatchError
 from ..domain.backtest import STRATEGIES, Backtest, Strategy
 from ..producer.options import TrafficOptions
 from .columns import column_options
-from .common import INPUT_FILE, json_option, print_json
+from .common import INPUT_FILE, OUTPUT_FILE, json_option, print_json
 from .status import monitor_facts, performance_table
 from .terminal import flag_line, printable, table, when
 from .traffic_options import read_plan, steering_options, traffic_options
@@ -21,6 +22,7 @@ _THRESHOLDS_SHOWN = 4
 @click.argument("file", type=INPUT_FILE)
 @click.option("--model", required=True, type=INPUT_FILE, metavar="BUNDLE", help="The model, threshold and costs.")
 @click.option("--compare/--no-compare", default=True, help="Also price the flags, automatic mode and hindsight.")
+@click.option("--report", type=OUTPUT_FILE, help="Also write the charts and tables to this HTML file.")
 @traffic_options
 @steering_options
 @json_option
@@ -29,6 +31,7 @@ def backtest(
     file: Path,
     model: Path,
     compare: bool,
+    report: Path | None,
     traffic: TrafficOptions,
     chosen: dict[str, Any],
     as_json: bool,
@@ -39,6 +42,8 @@ def backtest(
     from ..monitor import MonitorSettings
     from ..workflows import backtest as workflow
 
+    if report and report.exists() and (report.samefile(file) or report.samefile(model)):
+        raise TauwatchError(f"the report would overwrite {report}")
     bundle = Bundle.load(model)
     plan = read_plan(file, bundle, columns, traffic, extra_columns=False)
     schema = plan.schema
@@ -50,6 +55,11 @@ def backtest(
         print_json(result)
     else:
         click.echo(describe(result))
+    if report:
+        from ..dashboard.backtest import write_backtest
+
+        write_backtest(report, result, file.name)
+        click.echo(f"Wrote {report}", err=True)
 
 
 def describe(result: Backtest) -> str:

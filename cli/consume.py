@@ -12,10 +12,12 @@ from ..domain import TauwatchError
 from ..domain.times import format_time, parse_time
 from .common import INPUT_FILE, NAMES, Parsed, json_option, print_json
 from .servers import MAPPING, TIME_UNIT, Servers, server_options, skip_gap_option, until_drained_option
+from .serving import metrics_options, serving
 from .terminal import printable
 
 if TYPE_CHECKING:
     from ..consumer.inspection import Preview
+    from ..dashboard.listener import Listener
     from ..stream.log import Start
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ _DRY_RUN_RECORDS = 10
 @click.option("--time-unit", type=TIME_UNIT, help="Of event times that are numbers.  [default: s]")
 @click.option("--alert-fields", type=NAMES, help="Columns that alerts carry too. They are stored in Redis.")
 @click.option("--dry-run", is_flag=True, help="Show what would become of the next records, and change nothing.")
+@metrics_options
 @until_drained_option
 @skip_gap_option
 @json_option
@@ -48,6 +51,7 @@ def consume(
     time_unit: str | None,
     alert_fields: tuple[str, ...] | None,
     dry_run: bool,
+    listener: Listener | None,
     until_drained: bool,
     skip_gap: bool,
     as_json: bool,
@@ -91,7 +95,7 @@ def consume(
     kafka.describe(feed.topic)  # a wrong address or password ends it here, before anything is stored
     save_feed(store, "transactions", feed)
     deployments.deploy_if_new(bundle.card, bundle.to_bytes())
-    with Scorer(kafka, store, start or "earliest", skip_gap) as scorer:
+    with Scorer(kafka, store, start or "earliest", skip_gap) as scorer, serving(listener, store, scorer.heartbeat):
         run(scorer, stop, until_drained)
     if as_json:
         print_json({"records": scorer.heartbeat.total})

@@ -1,6 +1,9 @@
 """`tauwatch demo`"""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,17 +13,26 @@ from ..producer.options import Scenario
 from .backtest import strategy_table, timeline
 from .columns import column_options
 from .common import INPUT_FILE, json_option, print_json
+from .serving import serve_options, serving
 from .terminal import cost_text
 from .traffic_options import SCENARIO
+
+if TYPE_CHECKING:
+    from ..dashboard.listener import Listener
+    from ..stream.log import Log
+    from ..stream.store import Store
 
 
 @click.command()
 @click.argument("file", type=INPUT_FILE, required=False)
 @click.option("--scenario", type=SCENARIO, default="slide", help="The drift to inject; see `tauwatch replay --help`.")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the synthetic data, the delays and the drift.")
+@serve_options
 @json_option
 @column_options
-def demo(file: Path | None, scenario: Scenario, seed: int, as_json: bool, columns: ColumnChoices) -> None:
+def demo(
+    file: Path | None, scenario: Scenario, seed: int, listener: Listener | None, as_json: bool, columns: ColumnChoices
+) -> None:
     """Train, replay, score and monitor in one process with no servers, on FILE or on synthetic data."""
     from ..datasets import read_table
     from ..stream.memory_log import MemoryLog
@@ -34,6 +46,19 @@ def demo(file: Path | None, scenario: Scenario, seed: int, as_json: bool, column
         print_json(result)
     else:
         click.echo(_describe(result, "synthetic transactions" if file is None else f"transactions of {file.name}"))
+    if listener:
+        _keep_serving(listener, kafka, store)
+
+
+def _keep_serving(listener: Listener, kafka: Log, store: Store) -> None:
+    """The monitor goes on too, so that verdicts and changes of threshold show their effect."""
+    from ..consumer.monitor_service import MonitorService
+    from ..consumer.service import run, stop_on_signals
+
+    stop = stop_on_signals()
+    with MonitorService(kafka, store, {}) as service, serving(listener, store, service.heartbeat):
+        click.echo("Ctrl-C ends it.", err=True)
+        run(service, stop)
 
 
 def _describe(result: Backtest, what: str) -> str:

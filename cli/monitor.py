@@ -1,7 +1,9 @@
 """`tauwatch monitor`"""
 
+from __future__ import annotations
+
 import threading
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -9,8 +11,12 @@ from ..domain import TauwatchError
 from ..domain.flag import FlagKind
 from .common import NAMES, json_option
 from .servers import MAPPING, TIME_UNIT, Servers, server_options, skip_gap_option, until_drained_option
+from .serving import dashboard_options, serving
 from .status import print_status
 from .traffic_options import monitor_options
+
+if TYPE_CHECKING:
+    from ..dashboard.listener import Listener
 
 _LABEL_FIELDS = {"transaction_id", "is_fraud", "event_time", "source", "complete_through"}
 
@@ -25,6 +31,7 @@ _LABEL_FIELDS = {"transaction_id", "is_fraud", "event_time", "source", "complete
 @click.option(
     "--keep-alerts", type=click.IntRange(0), default=100_000, metavar="N", help="Finished alerts that stay in Redis."
 )
+@dashboard_options
 @until_drained_option
 @skip_gap_option
 @json_option
@@ -37,12 +44,13 @@ def monitor(
     paths: tuple[tuple[str, str], ...],
     label_time_unit: str | None,
     keep_alerts: int,
+    listener: Listener | None,
     until_drained: bool,
     skip_gap: bool,
     as_json: bool,
     servers: Servers,
 ) -> None:
-    """Join labels to scores, track the cost, and flag when to move the threshold or retrain."""
+    """Join labels to scores, track the cost, flag when to move the threshold or retrain, and serve the dashboard."""
     from ..consumer.service import run, stop_on_signals
 
     stop = stop_on_signals()
@@ -65,7 +73,10 @@ def monitor(
     (kafka.require if labels_topic else kafka.describe)(feed.topic)
     save_feed(store, "labels", feed)
     posting = Webhook(store, webhook, webhook_kinds) if webhook else None
-    with MonitorService(kafka, store, chosen, skip_gap, keep_alerts) as service:
+    with (
+        MonitorService(kafka, store, chosen, skip_gap, keep_alerts) as service,
+        serving(listener, store, service.heartbeat),
+    ):
         if posting:
             threading.Thread(target=posting.run, args=(stop, lambda: service.active), daemon=True).start()
         run(service, stop, until_drained)

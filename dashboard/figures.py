@@ -14,7 +14,7 @@ _LAYOUT = {
     "font": {"family": "system-ui, sans-serif", "size": 13},
     "height": 340,
     "margin": {"l": 60, "r": 20, "t": 30, "b": 50},
-    "legend": {"orientation": "h", "y": -0.22},
+    "legend": {"orientation": "h", "x": 0, "y": 1.03, "yanchor": "bottom", "traceorder": "normal"},
 }
 
 

@@ -1,0 +1,82 @@
+"""What the buttons do. Each request says what the person saw, so an old page cannot do what they never meant."""
+
+from typing import Any
+
+from flask import Blueprint, abort, request
+from flask.typing import ResponseReturnValue
+
+from ..domain import Choice, Deployment, ServerUnavailable, TauwatchError
+from ..stream.alert_queue import AlertQueue
+from ..stream.deployments import ChangedMeanwhile, Deployments, _undo_stack
+from ..stream.flag_log import acknowledge
+from ..stream.recommendation import apply_recommendation
+from ..stream.store import Store
+from .report import templates
+
+
+def action_routes(store: Store) -> Blueprint:
+    actions, alerts = Blueprint("actions", __name__), AlertQueue(store)
+
+    def notice(text: str, code: int = 200, verdict: tuple[str, str] | None = None) -> ResponseReturnValue:
+        page = templates.get_template("notice.html")
+        return page.render(name=store.name, page="", text=text, failed=code != 200, verdict=verdict), code
+
+    @actions.post("/verdict")
+    def verdict() -> ResponseReturnValue:
+        id, given = request.values["id"], request.values["verdict"]
+        if given != "fraud" and given != "legitimate":
+            abort(400, "A verdict is 'fraud' or 'legitimate'.")
+        if not alerts.resolve(id, given, correct="correct" in request.values):
+            (standing,) = alerts.verdicts([id])
+            if standing != given:
+                return notice(f"{id} had already been marked {standing}, and that stands.", 409, (id, standing))
+        return notice(f"{id} is marked {given}.", verdict=(id, given))
+
+    @actions.post("/apply")
+    def apply() -> ResponseReturnValue:
+        return notice(_changed(apply_recommendation(store, seen=_seen("threshold", float))))
+
+    @actions.post("/rollback")
+    def rollback() -> ResponseReturnValue:
+        return notice(_changed(_AsSeen(store, _seen("revision", int)).roll_back_policy("rolled back on the dashboard")))
+
+    @actions.post("/acknowledge")
+    def acknowledged() -> ResponseReturnValue:
+        acknowledge(store, request.values["id"])
+        return notice("Acknowledged. The flag stays open until it no longer holds.")
+
+    @actions.errorhandler(TauwatchError)
+    def refused(error: TauwatchError) -> ResponseReturnValue:
+        if isinstance(error, ServerUnavailable):
+            return notice(f"That may not have been saved. {error}", 503)
+        return notice(f"Nothing was changed: {error}.", 409)
+
+    return actions
+
+
+def policy_before(history: list[Deployment]) -> Choice | None:
+    """Where a rollback would go."""
+    policies = _undo_stack(history)[-1] if history else []
+    return policies[-2] if len(policies) > 1 else None
+
+
+class _AsSeen(Deployments):
+    """Changes one revision and no other."""
+
+    def __init__(self, store: Store, revision: int) -> None:
+        super().__init__(store)
+        self._revision = revision
+
+    def change(self, base: Deployment, *change: Any, **changes: Any) -> Deployment:
+        if base.revision != self._revision:
+            raise ChangedMeanwhile("the model or threshold has changed since you looked")
+        return super().change(base, *change, **changes)
+
+
+def _seen(name: str, kind: type) -> Any:
+    value = request.values.get(name, type=kind)
+    return abort(400, f"Send the {name} that was shown.") if value is None else value
+
+
+def _changed(deployment: Deployment) -> str:
+    return f"The threshold is now {deployment.active.policy.threshold:.3g}. Scorers follow with their next batch."

@@ -1,0 +1,41 @@
+"""What a service answers over HTTP."""
+
+from flask import Flask
+from flask.typing import ResponseReturnValue
+from prometheus_client import generate_latest
+
+from ..stream.store import Store
+from ..stream.workers import Heartbeat
+from .actions import action_routes
+from .guard import add_login, guard
+from .metrics import Metrics
+from .pages import page_routes
+
+UNHEALTHY_AFTER_SECONDS = 60.0
+
+
+def probes_app(store: Store, heartbeat: Heartbeat, token: str | None) -> Flask:
+    """/healthz and /metrics."""
+    app = Flask(__name__)
+    guard(app, token)
+
+    @app.get("/healthz")
+    def healthz() -> ResponseReturnValue:
+        healthy = heartbeat.silent_for() < UNHEALTHY_AFTER_SECONDS
+        return "ok\n" if healthy else "stalled\n", 200 if healthy else 503, {"Content-Type": "text/plain"}
+
+    @app.get("/metrics")
+    def metrics() -> ResponseReturnValue:
+        return generate_latest(Metrics(store, heartbeat)), {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+
+    return app
+
+
+def dashboard_app(store: Store, heartbeat: Heartbeat, token: str | None) -> Flask:
+    """The probes, the pages and their buttons."""
+    app = probes_app(store, heartbeat, token)
+    app.register_blueprint(page_routes(store))
+    app.register_blueprint(action_routes(store))
+    if token:
+        add_login(app, token, store.name)
+    return app

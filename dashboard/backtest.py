@@ -1,0 +1,20 @@
+"""The report of `tauwatch backtest`."""
+
+from pathlib import Path
+
+from ..domain.backtest import STRATEGIES, Backtest
+from .charts import Charts
+from .report import write_report
+from .wording import Wording
+
+
+def write_backtest(path: Path, result: Backtest, file_name: str) -> None:
+    write_report(
+        path,
+        "backtest.html",
+        result=result,
+        file=file_name,
+        strategy_names=STRATEGIES,
+        say=Wording(result.schema),
+        charts=Charts(result.monitor, result.schema, result.flags, result.history, result.scenarios),
+    )

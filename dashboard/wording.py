@@ -1,0 +1,75 @@
+"""Figures as text for a page."""
+
+import math
+from dataclasses import dataclass
+
+from ..domain import Costs, Schema
+from ..domain.times import format_duration, format_time
+
+FLAG_TITLES = {"refit": "Move the threshold", "retrain": "Retrain", "labels_stale": "Labels stopped", "drift": "Drift"}
+_ACTIONS = {
+    "deploy": "Model deployed",
+    "shadow": "Shadow changed",
+    "promote": "Shadow promoted",
+    "set": "Set by hand",
+    "apply": "Advice applied",
+    "costs": "Costs changed",
+    "auto": "Moved automatically",
+    "rollback": "Rolled back",
+    "rollback_model": "Model rolled back",
+}
+_UNKNOWN = "–"
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Templates know it as ``say``."""
+
+    schema: Schema | None
+
+    @property
+    def has_calendar(self) -> bool:
+        return self.schema is None or self.schema.has_calendar
+
+    @property
+    def currency(self) -> str:
+        return self.schema.currency if self.schema else ""
+
+    def time(self, seconds: float | None) -> str:
+        """Event time."""
+        return _UNKNOWN if seconds is None else format_time(seconds, self.has_calendar)
+
+    def wall_time(self, seconds: float) -> str:
+        return format_time(seconds)
+
+    def duration(self, seconds: float | None) -> str:
+        return _UNKNOWN if seconds is None else format_duration(seconds)
+
+    def count(self, value: float | None) -> str:
+        return _UNKNOWN if value is None else f"{round(value):,}"
+
+    def money(self, value: float, places: int = 0) -> str:
+        return f"{self.currency} {value:z,.{places}f}".strip()
+
+    def share(self, value: float | None) -> str:
+        return _UNKNOWN if value is None else f"{value:.0%}" if value >= 0.1 or not value else f"{value:.2%}"
+
+    def threshold(self, value: float) -> str:
+        return f"{value:.3g}"
+
+    def costs(self, costs: Costs) -> str:
+        return f"a miss costs {'its amount' if costs.by_amount else format(costs.fn, 'g')}, a false alert {costs.fp:g}"
+
+    def value(self, value: float | str | None) -> str:
+        """Of a feature."""
+        if isinstance(value, str):
+            return value
+        if value is None or math.isnan(value):
+            return "missing"
+        return f"{value:,.2f}".removesuffix(".00") if 1 <= abs(value) < 1e15 else f"{value:.3g}"
+
+    def flag(self, kind: str) -> str:
+        return FLAG_TITLES[kind]
+
+    def action(self, action: str) -> str:
+        return _ACTIONS[action]
