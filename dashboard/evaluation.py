@@ -21,19 +21,18 @@ def write_evaluation(path: Path, result: Json, file_name: str) -> None:
         **{part: _cost_curve(curve, training) for part, curve in result["cost_curves"].items()},
         "ratios": _ratios(result["cost_ratios"]),
         "calibration": _calibration(result["calibration"]),
-        "pr": _curves(models, "precision_by_recall", {"title": {"text": "Recall"}}, "Precision"),
-        "roc": _curves(models, "roc", _log_axis("Share of legitimate rows alerted"), "Recall"),
+        "curves": _curves(models),
         "pr_auc": _heat_map(made, "pr_auc"),
         "roc_auc": _heat_map(made, "roc_auc"),
         "events": _event_rates(result["event_types"]),
     }
     for figure in figures.values():
-        figure["layout"]["legend"] = _LEGEND_ON_TOP
+        figure["layout"].setdefault("legend", _LEGEND_ON_TOP)
     write_report(path, "evaluation.html", result=result, file=file_name, models=models, made=made, figures=figures)
 
 
 def _log_axis(title: str) -> Json:
-    return {"title": {"text": title}, "type": "log", "dtick": 1, "tickformat": "~g", "ticks": "outside"}
+    return {"title": {"text": title}, "type": "log", "dtick": 1, "tickformat": "~g", "automargin": True}
 
 
 def _line(name: str, x: list[float], y: list[float], colour: str, **more: Any) -> Json:
@@ -86,23 +85,38 @@ def _calibration(bins: list[Json]) -> Json:
             _line("Calibrated probability", [each["mean_probability"] for each in bins], rates, BLUE, **points),
             _line("Perfect", [min(rates), 1], [min(rates), 1], GREY, line={"color": GREY, "dash": "dot"}),
         ],
-        "layout": {"xaxis": _log_axis("Predicted"), "yaxis": _log_axis("Share that was fraud")},
+        "layout": {
+            "xaxis": _log_axis("Predicted"),
+            "yaxis": _log_axis("Share that was fraud"),
+            "margin": {"l": 80, "r": 20, "t": 30},
+        },
     }
 
 
-def _curves(models: list[Json], curve: str, xaxis: Json, y_title: str) -> Json:
-    data = [
-        {
-            **model[curve],
+def _curves(models: list[Json]) -> Json:
+    """Side by side in one figure, so that one legend serves both."""
+    data = []
+    for place, model in enumerate(models):
+        style = {
             "name": model["title"],
+            "legendgroup": model["name"],
             "mode": "lines",
             "line": {"color": COLOURS[place % len(COLOURS)], "dash": _DASHES[place // len(COLOURS)], "width": 1.6},
             "visible": True if place < _LEADING_MODELS or model["name"] == "cs-rf" else "legendonly",
         }
-        for place, model in enumerate(models)
-    ]
-    yaxis = {"title": {"text": y_title}, "range": [0, 1.02]}
-    return {"data": data, "layout": {"xaxis": xaxis, "yaxis": yaxis, "height": 400 + 12 * len(models)}}
+        data += [
+            model["precision_by_recall"] | style,
+            model["roc"] | style | {"xaxis": "x2", "yaxis": "y2", "showlegend": False},
+        ]
+    layout = {
+        "xaxis": {"title": {"text": "Recall"}, "domain": [0, 0.45]},
+        "yaxis": {"title": {"text": "Precision"}, "range": [0, 1.02]},
+        "xaxis2": _log_axis("Share of legitimate rows alerted") | {"domain": [0.55, 1]},
+        "yaxis2": {"title": {"text": "Recall"}, "range": [0, 1.02], "anchor": "x2"},
+        "legend": {"orientation": "v", "tracegroupgap": 0},
+        "height": 400,
+    }
+    return {"data": data, "layout": layout}
 
 
 def _heat_map(splits: list[Json], metric: str) -> Json:

@@ -54,8 +54,8 @@ def measure(rows: Scored, policy: Policy, costs: Costs | None = None, *, interva
     known = {name: None if np.isnan(value) else float(value) for name, value in figures.items()}
     ranges = {}
     if intervals and len(rows):
-        random = np.random.default_rng(0)
-        resamples = [groups.figures(random.poisson(groups.sizes)) for _ in range(_RESAMPLES)]
+        # A seed for each resample draws the same frauds for every model and threshold.
+        resamples = [groups.figures(np.random.default_rng(seed).poisson(groups.sizes)) for seed in range(_RESAMPLES)]
         for name in (name for name in figures if known[name] is not None and name not in ("tp", "tn")):
             ranges[name] = tuple(np.nanquantile([one[name] for one in resamples], (0.025, 0.975)).tolist())
         # A bootstrap of few frauds, all caught or all missed, would claim certainty.

@@ -44,7 +44,7 @@ def _naive_bayes(examples: Examples, options: TrainingOptions) -> Scorer:
 
 
 def _gradient_boosting(examples: Examples, options: TrainingOptions) -> Scorer:
-    # Without a penalty on leaf values, here and in LightGBM, boosting on rare frauds overshoots and never recovers.
+    # Unless leaf values are held back, here and in XGBoost and LightGBM, boosting on rare frauds overshoots.
     model = HistGradientBoostingClassifier(max_iter=_BOOSTING_ROUNDS, l2_regularization=1, random_state=options.seed)
     return _on_inputs(model, examples)
 
@@ -54,8 +54,11 @@ def _lightgbm(examples: Examples, options: TrainingOptions) -> Scorer:
     return _on_inputs(require("lightgbm").LGBMClassifier(n_estimators=_BOOSTING_ROUNDS, **settings), examples)
 
 
-def _xgboost(examples: Examples, options: TrainingOptions) -> Scorer:
-    return _on_inputs(require("xgboost").XGBClassifier(n_estimators=_BOOSTING_ROUNDS, seed=options.seed), examples)
+def _xgboost(examples: Examples, options: TrainingOptions, largest_step: float = 0) -> Scorer:
+    model = require("xgboost").XGBClassifier(
+        n_estimators=_BOOSTING_ROUNDS, max_delta_step=largest_step, seed=options.seed
+    )
+    return _on_inputs(model, examples)
 
 
 def _isolation_forest(examples: Examples, options: TrainingOptions) -> Scorer:
@@ -110,7 +113,7 @@ RIVALS = {
     "logistic-undersampled": Rival("Undersampled logistic regression", _resampled(_logistic, keep_frauds=True)),
     "naive-bayes": Rival("Naive Bayes", _naive_bayes),
     "gradient-boosting": Rival("Gradient boosting", _gradient_boosting),
-    "xgboost": Rival("XGBoost", _xgboost),
+    "xgboost": Rival("XGBoost", partial(_xgboost, largest_step=1)),
     "xgboost-weighted": Rival("Weighted XGBoost", _balanced(_xgboost)),
     "lightgbm": Rival("LightGBM", _lightgbm),
     "isolation-forest": Rival("Isolation Forest", _isolation_forest),

@@ -123,7 +123,7 @@ def test_the_page_draws_every_chart_offline_and_keeps_text_as_text(result, tmp_p
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
         page.goto((tmp_path / "report.html").as_uri())
-        assert page.locator(".figure.js-plotly-plot").count() == page.locator(".figure").count() == 9
+        assert page.locator(".figure.js-plotly-plot").count() == page.locator(".figure").count() == 8
         assert name in page.inner_text("h1")
     assert not errors
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [(tmp_path / "report.html").as_uri()]
