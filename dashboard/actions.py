@@ -5,9 +5,9 @@ from typing import Any
 from flask import Blueprint, abort, request
 from flask.typing import ResponseReturnValue
 
-from ..domain import Choice, Deployment, ServerUnavailable, TauwatchError
+from ..domain import Deployment, ServerUnavailable, TauwatchError
 from ..stream.alert_queue import AlertQueue
-from ..stream.deployments import ChangedMeanwhile, Deployments, _undo_stack
+from ..stream.deployments import Deployments
 from ..stream.flag_log import acknowledge
 from ..stream.recommendation import apply_recommendation
 from ..stream.store import Store
@@ -38,7 +38,7 @@ def action_routes(store: Store) -> Blueprint:
 
     @actions.post("/rollback")
     def rollback() -> ResponseReturnValue:
-        return notice(_changed(_AsSeen(store, _seen("revision", int)).roll_back_policy("rolled back on the dashboard")))
+        return notice(_changed(Deployments(store).roll_back_policy("asked on the dashboard", _seen("revision", int))))
 
     @actions.post("/acknowledge")
     def acknowledged() -> ResponseReturnValue:
@@ -52,25 +52,6 @@ def action_routes(store: Store) -> Blueprint:
         return notice(f"Nothing was changed: {error}.", 409)
 
     return actions
-
-
-def policy_before(history: list[Deployment]) -> Choice | None:
-    """Where a rollback would go."""
-    policies = _undo_stack(history)[-1] if history else []
-    return policies[-2] if len(policies) > 1 else None
-
-
-class _AsSeen(Deployments):
-    """Changes one revision and no other."""
-
-    def __init__(self, store: Store, revision: int) -> None:
-        super().__init__(store)
-        self._revision = revision
-
-    def change(self, base: Deployment, *change: Any, **changes: Any) -> Deployment:
-        if base.revision != self._revision:
-            raise ChangedMeanwhile("the model or threshold has changed since you looked")
-        return super().change(base, *change, **changes)
 
 
 def _seen(name: str, kind: type) -> Any:

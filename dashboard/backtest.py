@@ -9,12 +9,13 @@ from .wording import Wording
 
 
 def write_backtest(path: Path, result: Backtest, file_name: str) -> None:
+    say = Wording(result.schema)
     write_report(
         path,
         "backtest.html",
         result=result,
         file=file_name,
         strategy_names=STRATEGIES,
-        say=Wording(result.schema),
-        charts=Charts(result.monitor, result.schema, result.flags, result.history, result.scenarios),
+        say=say,
+        charts=Charts(result.monitor, say, result.flags, result.history, result.scenarios),
     )

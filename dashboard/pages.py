@@ -8,13 +8,12 @@ from flask.typing import ResponseReturnValue
 
 from ..domain import Deployment, Flag, TauwatchError
 from ..stream.alert_queue import AlertQueue
-from ..stream.deployments import Deployments
+from ..stream.deployments import Deployments, policy_before
 from ..stream.entries import from_entry
 from ..stream.progress import DeadLetter
 from ..stream.recommendation import recommendation
 from ..stream.status import Status, read_status
 from ..stream.store import Store
-from .actions import policy_before
 from .charts import Charts
 from .report import PLOTLY_JS, templates
 from .wording import Wording
@@ -51,7 +50,7 @@ def page_routes(store: Store) -> Blueprint:
         return render(
             "overview",
             status,
-            charts=Charts(status.monitor, status.schema, status.flags, history),
+            charts=Charts(status.monitor, Wording(status.schema), status.flags, history),
             advice=advice,
             why_not=why_not,
             history=history,
@@ -82,7 +81,7 @@ def page_routes(store: Store) -> Blueprint:
     def pipeline() -> str:
         status = read_status(store)
         dead = [from_entry(fields, DeadLetter) for _, fields in store.call("xrevrange", store.keys.dead, count=_LATEST)]
-        return render("pipeline", status, charts=Charts(status.monitor, status.schema), dead=dead)
+        return render("pipeline", status, charts=Charts(status.monitor, Wording(status.schema)), dead=dead)
 
     @pages.get("/plotly.min.js")
     def plotly() -> ResponseReturnValue:

@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..domain import Costs, Schema
-from ..domain.times import format_duration, format_time
+from ..domain.times import DAY, HOUR, format_duration, format_time
 
 FLAG_TITLES = {"refit": "Move the threshold", "retrain": "Retrain", "labels_stale": "Labels stopped", "drift": "Drift"}
 _ACTIONS = {
@@ -21,6 +22,11 @@ _ACTIONS = {
 _UNKNOWN = "–"
 
 
+class Unit(NamedTuple):
+    name: str
+    seconds: float
+
+
 @dataclass(frozen=True)
 class Wording:
     """Templates know it as ``say``."""
@@ -34,6 +40,15 @@ class Wording:
     @property
     def currency(self) -> str:
         return self.schema.currency if self.schema else ""
+
+    @property
+    def cost_title(self) -> str:
+        return f"Cost in {self.currency}" if self.currency else "Cost"
+
+    @property
+    def unit(self) -> Unit:
+        """Of time, in charts."""
+        return Unit("hour", HOUR) if self.schema and self.schema.horizon < 7 * DAY else Unit("day", DAY)
 
     def time(self, seconds: float | None) -> str:
         """Event time."""
@@ -52,7 +67,9 @@ class Wording:
         return f"{self.currency} {value:z,.{places}f}".strip()
 
     def share(self, value: float | None) -> str:
-        return _UNKNOWN if value is None else f"{value:.0%}" if value >= 0.1 or not value else f"{value:.2%}"
+        if value is None:
+            return _UNKNOWN
+        return f"{value:.{0 if value >= 0.1 or not value else 1 if value >= 0.01 else 2}%}"
 
     def threshold(self, value: float) -> str:
         return f"{value:.3g}"

@@ -95,13 +95,15 @@ class Deployments:
         priced = replace(policy, costs=costs) if keep_threshold else repriced(policy, costs, reference)
         return self.change(current, "costs", reason, active=Choice(current.active.model, priced))
 
-    def roll_back_policy(self, reason: str) -> Deployment:
-        """Undo the last change of threshold or costs that still stands."""
+    def roll_back_policy(self, reason: str, seen: int | None = None) -> Deployment:
+        """Undo the last change of threshold or costs that still stands. ``seen`` is the revision that was shown."""
         history = self.history() or [self.current()]
-        policies = _undo_stack(history)[-1]
-        if len(policies) < 2:
+        if seen not in (None, history[-1].revision):
+            raise ChangedMeanwhile("the model or threshold has changed since you looked")
+        before = policy_before(history)
+        if before is None:
             raise TauwatchError("the active model's threshold and costs have no change to roll back")
-        return self.change(history[-1], "rollback", reason, active=policies[-2])
+        return self.change(history[-1], "rollback", reason, active=before)
 
     def roll_back_model(self, reason: str) -> Deployment:
         """Go back to the model before, with the threshold that it last had."""
@@ -144,6 +146,12 @@ class Deployments:
         if current.shadow is None:
             raise TauwatchError("there is no shadow model: start one with `tauwatch model shadow BUNDLE`")
         return current
+
+
+def policy_before(history: list[Deployment]) -> Choice | None:
+    """Where a rollback of the threshold and costs would go."""
+    policies = _undo_stack(history)[-1] if history else []
+    return policies[-2] if len(policies) > 1 else None
 
 
 def _undo_stack(history: list[Deployment]) -> list[list[Choice]]:
