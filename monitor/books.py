@@ -1,22 +1,21 @@
 """Keeps the books: takes transactions and labels in, learns how labels arrive, and files what has matured."""
 
-import math
-
 import numpy as np
 from msgspec.structs import replace
 
 from ..domain import Deployment, ModelCard
 from .archive import split_by_event_type
-from .bursts import dispersion_over_time, measure_bursts
+from .bursts import measure_bursts
 from .columns import Columns, pick
 from .cost import Expectation, Maturity, accounts
 from .delays import Arrivals
+from .history import History
 from .inbox import Sources
 from .ledger import Ledger, LedgerState
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
 from .state import State
 from .views import Tally, by_quarter_hour, by_risk, by_shadow_alert, candidate_thresholds
-from .window import EXPOSURE, FRAUDS, Window, make_window
+from .window import Window, make_window, sum_by_period
 
 
 class Books:
@@ -38,6 +37,8 @@ class Books:
         binning = model, risk, candidate_thresholds(policy.threshold).tolist()
         if binning != self._binning:
             self.ledger.set_view("risk", by_risk(self.sources, model, policy))
+        if (priced := repr((binning, float(policy.costs.fn)))) != self.state.history.binning:
+            self.state.history = History(priced)
         pair = (model, deployment.shadow.model) if deployment.shadow else None
         if pair is None:
             self.ledger.drop_view("shadow")
@@ -77,8 +78,15 @@ class Books:
         """Archive the periods that take no more labels, except the last horizon of traffic, which ends at ``end``."""
         ledger = self.ledger
         first = min(self.state.feed.open_from, end - self.settings.span) // BUCKETS_PER_PERIOD * BUCKETS_PER_PERIOD
-        if first > ledger.state.first:
-            self._file(ledger, first)
+        if first <= ledger.state.first:
+            return
+        if len(traffic := ledger.traffic("risk", 0, first)):
+            tally = ledger.tally("risk", int(traffic[0]), int(traffic[-1]) + 1)
+            shares = self.maturity(tally, self.arrivals()).shares
+            self.state.history.add(
+                tally.first, sum_by_period(tally, shares, self.policy.costs, self.settings).sum(axis=1)
+            )
+        self._file(ledger, first)
 
     def arrivals(self) -> Arrivals:
         return self.state.delays.arrivals(self.state.burstiness)
@@ -95,26 +103,9 @@ class Books:
             return None
         end = int(traffic[-1]) + 1
         first = int(traffic[np.searchsorted(traffic, end - self.settings.span)])
-        bursts = measure_bursts(self.ledger.cases, first, end, self.policy.costs, self._clear_dispersion())
+        bursts = measure_bursts(self.ledger.cases, first, end, self.policy.costs, self.state.dispersion.value)
         tally = self.ledger.tally("risk", first, end)
-        return make_window(tally, arrivals, self.state.feed.whole, self.policy, bursts, self.settings)
-
-    def learn_bursts(self, window: Window, new_period: bool) -> None:
-        state = self.state
-        state.burstiness = float(window.bursts.frauds)
-        if new_period:
-            frauds = window.by_period[FRAUDS]
-            # Periods are alike in the frauds that they should show: each bin's exposure at that bin's own rate.
-            rates = window.since[FRAUDS, 0] / np.maximum(window.since[EXPOSURE, 0], 1e-9)
-            measured, pairs = dispersion_over_time(frauds.sum(axis=1), (window.by_period[EXPOSURE] * rates).sum(axis=1))
-            if pairs:
-                state.dispersion += (measured - state.dispersion) * (0.1 if state.dispersion_pairs >= 10 else 1)
-                state.dispersion_pairs = pairs
-
-    def _clear_dispersion(self) -> float:
-        """The dispersion over time, unless chance explains how far it is above 1."""
-        state = self.state
-        return state.dispersion if state.dispersion > 1 + 1.5 * math.sqrt(3 / (state.dispersion_pairs or 1e-9)) else 1.0
+        return make_window(tally, self.maturity(tally, arrivals).shares, self.policy, bursts, self.settings)
 
     def _file(self, ledger: Ledger, end: int) -> None:
         settings, arrivals = self.settings, self.arrivals()

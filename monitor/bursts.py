@@ -51,21 +51,6 @@ def measure_bursts(cases: Cases, first: int, end: int, costs: Costs, over_time: 
     return Bursts(by_entity, frauds, money * frauds / measured)
 
 
-def dispersion_over_time(frauds: np.ndarray, exposure: np.ndarray) -> tuple[float, int]:
-    """The dispersion of counts by period, and how many pairs of periods it rests on.
-
-    Only neighbours are compared, and each pair's part is capped, so a trend or one sudden change adds little.
-    """
-    total, both = frauds[:-1] + frauds[1:], exposure[:-1] + exposure[1:]
-    share = exposure[:-1] / np.maximum(both, 1e-9)
-    variance = total * share * (1 - share)
-    usable = variance >= 0.5
-    if usable.sum() < 4:
-        return 1.0, 0
-    squares = (frauds[:-1] - share * total)[usable] ** 2 / variance[usable]
-    return float(np.minimum(squares, 20 * max(np.median(squares), 0.45)).mean()), len(squares)
-
-
 @njit(cache=True)
 def _entity_sums(entities: np.ndarray, bins: np.ndarray, gains: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """Over entities: the squared count, the products of the gains in each two bins, and the gain in each bin."""

@@ -20,7 +20,7 @@ FIELDS = 12
 # Rates may have moved since the labels that measured them.
 _DRIFT = 0.15
 # From long to short: the buckets that a rate is measured over, and the frauds that the longer rate counts as.
-_SCALES = ((RECENT_BUCKETS, 5), (BUCKETS_PER_PERIOD, 20))
+_SCALES = ((2 * RECENT_BUCKETS, 5), (RECENT_BUCKETS, 10), (BUCKETS_PER_PERIOD, 20))
 _LABELS_FOR_A_RATE = 5
 
 
@@ -55,6 +55,8 @@ class Maturity(NamedTuple):
     closed: np.ndarray
     declines: bool
     burstiness: float
+    missable: np.ndarray | float = 1.0
+    """The frauds that each bucket's threshold let pass, as a multiple of what the present one would."""
 
 
 def accounts(tally: Tally, maturity: Maturity, prior: np.ndarray) -> np.ndarray:
@@ -74,9 +76,10 @@ def accounts(tally: Tally, maturity: Maturity, prior: np.ndarray) -> np.ndarray:
     silent = count - labels.sum(axis=0)
     seen, exposure = labels[VERDICT_FRAUD] + labels[CHARGEBACK] * (share > 0), verdicts + (count - verdicts) * share
     rate, error = _fraud_rates(seen, exposure, prior, maturity.burstiness)
-    if (lift := _lift(count, rate, maturity.burstiness)) is not None:
-        lifted = _fraud_rates(seen[..., 0], exposure[..., 0] * lift, prior[..., 0], maturity.burstiness)
-        rate[..., 0], error[..., 0] = lifted[0] * lift, np.hypot(lifted[1], (1 - 1 / lift) * (1 - share[..., 0]) / 3)
+    lift = _lift(count, rate, maturity.burstiness)
+    if ((scale := lift * np.reshape(maturity.missable, (-1, 1))) != 1).any():
+        scaled = _fraud_rates(seen[..., 0], exposure[..., 0] * scale, prior[..., 0], maturity.burstiness)
+        rate[..., 0], error[..., 0] = scaled[0] * scale, np.hypot(scaled[1], (1 - 1 / lift) * (1 - share[..., 0]) / 3)
 
     def still_due(share: np.ndarray, rate: np.ndarray) -> np.ndarray:
         """Of the transactions with no label, those that are frauds."""
@@ -166,14 +169,14 @@ def _fraud_rates(
     return rate, np.sqrt(np.minimum(burstiness / weight, 1))
 
 
-def _lift(count: np.ndarray, rate: np.ndarray, burstiness: float) -> np.ndarray | None:
+def _lift(count: np.ndarray, rate: np.ndarray, burstiness: float) -> np.ndarray | float:
     """How many times more misses to expect of each bucket, going by the caught frauds, which verdicts show at once.
 
     Clearly more caught than in the oldest week means more fraud of every kind. Clearly fewer means that they have
     either stopped or started to pass, and half are taken to pass.
     """
     if len(count) <= RECENT_BUCKETS:
-        return None
+        return 1.0
     volume, caught = count.sum(axis=2), count[..., 1] * rate[..., 1]
     width, oldest = 2 * BUCKETS_PER_PERIOD, slice(RECENT_BUCKETS)
     usual, near = caught[oldest].sum(axis=0), _around(caught, width)
@@ -182,8 +185,6 @@ def _lift(count: np.ndarray, rate: np.ndarray, burstiness: float) -> np.ndarray 
     most, least = np.maximum(by_volume, by_time) + 1, np.minimum(by_volume, by_time)
     more = near > 1.2 * most + 3 * np.sqrt(burstiness * most)
     fewer = near < 0.9 * least - 2.5 * np.sqrt(burstiness * least)
-    if not (more.any() or fewer.any()):
-        return None
     missed = (count[..., 0] * rate[..., 0])[oldest].sum(axis=0) * least / np.maximum(usual, 1e-9)
     return np.where(more, near / most, 1 + fewer * np.minimum((least - near) / 2 / np.maximum(missed, 1e-9), 4))
 

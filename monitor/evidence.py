@@ -9,10 +9,9 @@ import math
 
 import numpy as np
 
-LIMIT = math.log(3000)
-"""Three tests share it, so false flags come at most once in 1,000 periods."""
-SLIDE_LIMIT = math.log(100)
-"""For the rare times when the scores already show a slide. One harmless look-alike in 100 may pass it."""
+LIMIT = math.log(1000)
+SLIDE_LIMIT = math.log(50)
+"""For the rare times when the scores already show a slide. One harmless look-alike in 50 may pass it."""
 
 _MORE = np.array([1.25, 2, 4, 10])[:, None, None]
 _FEWER = 1 / _MORE

@@ -166,10 +166,14 @@ class Monitor:
         # With no traffic, the same frauds would be measured again and a move would change nothing.
         flowing = learn and window.end == clock
         if flowing:
-            books.learn_bursts(window, new_period=clock % BUCKETS_PER_PERIOD == 0)
+            self._state.burstiness = float(window.bursts.frauds)
+            if clock % BUCKETS_PER_PERIOD == 0:
+                self._state.dispersion.observe(window)
         if not arrivals.usable:
             return None
-        return self._judge.judge(window, clock, may_move=flowing and self._settings.auto)
+        return self._judge.judge(
+            window, self._state.history.before(window), clock, may_move=flowing and self._settings.auto
+        )
 
     def _judge_drift(self, clock: int) -> None:
         state, books, time = self._state, self._books, clock * self._step

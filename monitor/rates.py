@@ -54,10 +54,9 @@ def outlook(window: Window, slide: Slide | None) -> Outlook:
     earlier = _corrected(prior, frauds[0] - frauds, exposure[0] - exposure)
     odds = _start_odds(window, frauds, exposure)
     if slide is not None:
-        earlier[slide.period] += (
-            _SLIDE_IS_FRAUD * slide.frauds / np.maximum(window.since[TRANSACTIONS, slide.period], 1)
-        )
-        odds[slide.period] = np.logaddexp(odds[slide.period], min(slide.odds, _SLIDE_ODDS) + log_sum(odds))
+        start = window.period_at(slide.start)
+        earlier[start] += _SLIDE_IS_FRAUD * slide.frauds / np.maximum(window.since[TRANSACTIONS, start], 1)
+        odds[start] = np.logaddexp(odds[start], min(slide.odds, _SLIDE_ODDS) + log_sum(odds))
     rates = np.minimum(_corrected(earlier, frauds, exposure), 1)
     weights = np.exp(odds - log_sum(odds))
 

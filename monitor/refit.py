@@ -61,7 +61,7 @@ class RefitTest:
 
     def find(self, direction: Direction, not_before: int, allowed: np.ndarray) -> Finding:
         """The evidence that some allowed move in a direction has been worth making, since a bucket or later."""
-        first = int(np.searchsorted(self._window.starts, not_before))
+        first = self._window.period_at(not_before)
         candidates = np.flatnonzero(self.side(direction) & allowed)
         if not len(candidates) or first == len(self._window.starts):
             return Finding(direction, -math.inf, 0, -math.inf)
@@ -74,14 +74,14 @@ class RefitTest:
             due = self._sums[EXPOSURE_LOW][first:, candidates] * (self._price - margin)
             logs = fewer_than(gain, due, self._dispersion[candidates])
         by_start = log_sum(logs, axis=1) - math.log(len(candidates))
-        if direction == "lower" and self._slide is not None and self._slide.period >= first:
-            start = self._slide.period - first
+        if direction == "lower" and self._slide is not None and self._slide.start >= not_before:
+            start = self._window.period_at(self._slide.start) - first
             by_start[start] = np.logaddexp(by_start[start], self._slide_evidence(self._slide, candidates))
         return Finding(direction, float(log_sum(by_start)), first + int(by_start.argmax()), float(by_start.max()))
 
     def _slide_evidence(self, slide: Slide, candidates: np.ndarray) -> float:
         """Where the scores have named the start, the band and its fraud rate, one sharp test does, with a lower bar."""
-        window, period = self._window, slide.period
+        window, period = self._window, self._window.period_at(slide.start)
         slid = slide.frauds[window.current : 0 : -1].cumsum()[::-1][candidates]
         price = self._price + self._margin[period, candidates]
         even = np.maximum(self._sums[TRANSACTIONS][period, candidates], 1) * price
@@ -94,25 +94,27 @@ class RefitTest:
         log = (self._gain[period, candidate] * math.log(ratio) - (ratio - 1) * due) / self._dispersion[candidate]
         return log + LIMIT - SLIDE_LIMIT
 
-    def ended(self, finding: Finding, candidate: int) -> int | None:
-        """The later period since which a move has clearly stopped paying, if there is one."""
-        later = slice(finding.period + 1, None), slice(candidate, candidate + 1)
+    def ended(self, finding: Finding) -> np.ndarray:
+        """For each candidate, the later period since which moving there has clearly stopped paying, or else 0."""
+        later = slice(finding.period + 1, None)
         if not len(gain := self._gain[later]):
-            return None
+            return np.zeros(gain.shape[1], np.int64)
         if finding.direction == "lower":
-            logs = fewer_than(gain, self._sums[EXPOSURE_LOW][later] * self._price, self._dispersion[candidate])
+            logs = fewer_than(gain, self._sums[EXPOSURE_LOW][later] * self._price, self._dispersion)
         else:
-            logs = more_than(gain, self._sums[EXPOSURE_HIGH][later] * self._price, self._dispersion[candidate])
-        return finding.period + 1 + int(logs.argmax()) if log_sum(logs[:, 0]) >= LIMIT else None
+            logs = more_than(gain, self._sums[EXPOSURE_HIGH][later] * self._price, self._dispersion)
+        return np.where(log_sum(logs) >= LIMIT, finding.period + 1 + logs.argmax(axis=0), 0)
 
-    def advise(self, finding: Finding, outlook: Outlook) -> Advice | None:
-        """The best move in the direction found, among those that have paid since the change."""
+    def advise(self, finding: Finding, outlook: Outlook, ended: np.ndarray) -> Advice | None:
+        """The best move in the direction found, among those that have paid since the change and still do."""
         sums, gain = self._sums[:, finding.period], self._gain[finding.period]
         sign = 1 if finding.direction == "lower" else -1
         per_day = sums[TRANSACTIONS] / self._window.days_since(finding.period)
-        scale = per_day / np.maximum(sums[EXPOSURE], 1e-9)
+        # The flag comes when luck runs with it, so the estimate leans towards break-even by one fraud's worth.
+        gain, exposure = gain + self._dispersion, sums[EXPOSURE] + self._dispersion / self._price
+        scale = per_day / exposure
         savings = sign * (gain * scale - self._price * per_day)
-        paying = self.side(finding.direction) & outlook.allowed & (savings > 0) & (sums[EXPOSURE] > 0)
+        paying = self.side(finding.direction) & outlook.allowed & (savings > 0) & (ended == 0)
         if not paying.any():
             return None
         # The smoothed curve chooses, unless it has not caught up with the change yet.
@@ -121,11 +123,10 @@ class RefitTest:
             best = int(np.where(paying, savings, -np.inf).argmax())
 
         dispersion = self._dispersion[best]
-        unsure = (sums[EXPOSURE_HIGH, best] - sums[EXPOSURE_LOW, best]) / (2 * sums[EXPOSURE, best])
-        mean = gain[best] + dispersion / 2  # even with no fraud seen, there may be some
-        bounds = gamma_interval(mean, dispersion * mean + (unsure * mean) ** 2)
+        unsure = (sums[EXPOSURE_HIGH, best] - sums[EXPOSURE_LOW, best]) / (2 * exposure[best])
+        bounds = gamma_interval(gain[best], dispersion * gain[best] + (unsure * gain[best]) ** 2)
         low, high = sorted(sign * (bound * scale[best] - self._price * per_day[best]) for bound in bounds)
         saving = float(savings[best])
-        rate = min(1.0, float(sums[FRAUDS, best] / sums[EXPOSURE, best]))
+        rate = min(1.0, float(sums[FRAUDS, best] / max(sums[EXPOSURE, best], 1e-9)))
         counts = round(sums[TRANSACTIONS, best]), round(sums[FRAUDS, best])
         return Advice(best, saving, float(min(low, saving)), float(max(high, saving)), *counts, rate)

@@ -35,7 +35,8 @@ class Decline(NamedTuple):
     period: int
     strongest: float
     share: float
-    """Since that period."""
+    present_share: float
+    """Since that period, at the best threshold and at the one in force."""
     recovered: int | None
     """The later period since which the model has clearly been good enough again."""
 
@@ -59,7 +60,7 @@ def stream_share(window: Window, periods: int) -> Share:
     if below[EVEN_LOSS, -1] <= 0:
         return Share()
     independent = below[EVEN_LOSS, -1] / window.bursts.money[0, -1] * window.bursts.frauds
-    return Share(_best_share(below, window.policy.costs.fp), float(min(independent, below[EVEN_FRAUDS, -1])))
+    return Share(float(_shares(below, window.policy.costs.fp).min()), float(min(independent, below[EVEN_FRAUDS, -1])))
 
 
 def tolerated(baseline: Share, burstiness: float) -> float:
@@ -72,9 +73,9 @@ def tolerated(baseline: Share, burstiness: float) -> float:
 
 def find_decline(window: Window, limit: float, not_before: int) -> Decline:
     """The evidence that every threshold has left more than ``limit`` of the loss, since a bucket or later."""
-    first = int(np.searchsorted(window.starts, not_before))
+    first = window.period_at(not_before)
     if first == len(window.starts):
-        return Decline(-math.inf, 0, -math.inf, 0.0, None)
+        return Decline(-math.inf, 0, -math.inf, 0.0, 0.0, None)
     below, price = window.below[:, first:], window.policy.costs.fp
     above = below[:, :, -1:] - below[:, :, :-1]
     missed = below[EVEN_LOSS, :, :-1]
@@ -91,9 +92,12 @@ def find_decline(window: Window, limit: float, not_before: int) -> Decline:
         better = log_sum(fewer_than(missed[later], room[later], dispersion), axis=1) - math.log(room.shape[1])
         if log_sum(better) >= LIMIT:
             recovered = first + period + 1 + int(better.argmax())
-    return Decline(evidence, first + period, float(by_start.max()), _best_share(below[:, period], price), recovered)
+    shares = _shares(below[:, period], price)
+    best, present = float(shares.min()), float(shares[window.current])
+    return Decline(evidence, first + period, float(by_start.max()), best, present, recovered)
 
 
-def _best_share(below: np.ndarray, price: float) -> float:
+def _shares(below: np.ndarray, price: float) -> np.ndarray:
+    """Of the loss that each candidate leaves."""
     false_alerts = np.maximum(below[EVEN_LEGITIMATE, -1] - below[EVEN_LEGITIMATE], 0)
-    return float((below[EVEN_LOSS] + price * false_alerts).min() / max(below[EVEN_LOSS, -1], 1e-9))
+    return (below[EVEN_LOSS] + price * false_alerts) / max(below[EVEN_LOSS, -1], 1e-9)

@@ -18,9 +18,10 @@ _CHANCE = 4.5
 
 
 class Slide(NamedTuple):
-    period: int
+    start: int
+    """A bucket."""
     frauds: np.ndarray
-    """By bin, how many would have slid there since that period."""
+    """By bin, how many would have slid there since then."""
     odds: float
     """A logarithm."""
 
@@ -59,4 +60,4 @@ def find_slide(window: Window) -> Slide | None:
     filled = (np.maximum(extra[start], 0) * (np.arange(cut - 1) <= band + 1)).cumsum()
     frauds = np.zeros(counts.shape[1])
     frauds[1:cut] = np.diff(np.minimum(filled, missing[start]), prepend=0)[::-1]
-    return Slide(int(start) + _EARLIEST, frauds, float(odds[start, band]))
+    return Slide(int(window.starts[start + _EARLIEST]), frauds, float(odds[start, band]))

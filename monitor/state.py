@@ -12,8 +12,10 @@ from ..domain.times import format_duration
 from .archive import Archive
 from .board import Board
 from .delays import Delays
+from .dispersion import Dispersion
 from .drift import DriftState
 from .feed import Feed
+from .history import History
 from .judge import JudgeState
 from .label_inbox import LabelInbox
 from .ledger import LedgerState
@@ -35,14 +37,13 @@ class State(Struct, kw_only=True):
     """The time up to which transactions have left the inbox."""
     too_old: int = 0
     """Transactions that were past the horizon when they came."""
-    dispersion: float = 1.0
-    """Of the number of frauds from one period to the next, as a running mean."""
-    dispersion_pairs: float = 0.0
+    dispersion: Dispersion = field(default_factory=Dispersion)
     burstiness: float = 1.0
     ledger: LedgerState = field(default_factory=LedgerState)
     labels: LabelInbox = field(default_factory=LabelInbox)
     feed: Feed = field(default_factory=Feed)
     archive: Archive = field(default_factory=Archive)
+    history: History = field(default_factory=History)
     board: Board = field(default_factory=Board)
     judge: JudgeState = field(default_factory=JudgeState)
     drift: DriftState | None = None

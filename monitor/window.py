@@ -1,14 +1,14 @@
 """The active model's last horizon of traffic, by period and risk bin, with each row's exposure counted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 
-from ..domain import Policy
+from ..domain import Costs, Policy
 from ..domain.times import DAY
 from .bursts import Bursts
-from .delays import Arrivals
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
 from .views import BINS, CHARGEBACK, VERDICT_FRAUD, VERDICT_LEGITIMATE, Tally, candidate_thresholds
 
@@ -34,14 +34,24 @@ class Window:
     step: int
     by_period: np.ndarray
     """By quantity, period and bin."""
-    since: np.ndarray
-    """The same, summed from each period to the end."""
-    below: np.ndarray
-    """The same again, summed over the bins under each candidate. One more column holds the sum of all bins."""
     bursts: Bursts
+
+    @cached_property
+    def since(self) -> np.ndarray:
+        """By quantity, start and bin: the sums from each period to the end."""
+        return self.by_period[:, ::-1].cumsum(axis=1)[:, ::-1]
+
+    @cached_property
+    def below(self) -> np.ndarray:
+        """The same, summed over the bins under each candidate. One more column holds the sum of all bins."""
+        return self.since.cumsum(axis=2)
 
     def days_since(self, period: int) -> float:
         return (self.end - int(self.starts[period])) * self.step / DAY
+
+    def period_at(self, bucket: int) -> int:
+        """The first period that starts at a bucket or later."""
+        return int(np.searchsorted(self.starts, bucket))
 
     def period_before(self, buckets: int) -> int:
         """The latest period that starts at least so many buckets before the end, or else the first."""
@@ -60,22 +70,23 @@ class Window:
         return float(missed + self.policy.costs.fp * false) / total[TRANSACTIONS].sum()
 
 
-def make_window(
-    tally: Tally, arrivals: Arrivals, whole: int, policy: Policy, bursts: Bursts, settings: MonitorSettings
-) -> Window:
+def make_window(tally: Tally, shares: np.ndarray, policy: Policy, bursts: Bursts, settings: MonitorSettings) -> Window:
+    """``shares`` are the bounds and estimate of the chargebacks that have arrived, for each bucket of the tally."""
     end = tally.first + len(tally.transactions)
-    buckets = np.arange(tally.first, end)
-    periods = buckets // BUCKETS_PER_PERIOD - tally.first // BUCKETS_PER_PERIOD
-    costs, declines = policy.costs, settings.alert_action == "decline"
-    shares = np.ascontiguousarray(arrivals.at(whole - buckets))
-    by_period = _sums(tally, periods, shares, costs.fn, costs.by_amount, declines)
-    since = by_period[:, ::-1].cumsum(axis=1)[:, ::-1]
-    starts = buckets[np.searchsorted(periods, np.arange(periods[-1] + 1))]
+    starts = np.arange(tally.first // BUCKETS_PER_PERIOD * BUCKETS_PER_PERIOD, end, BUCKETS_PER_PERIOD).clip(
+        tally.first
+    )
     thresholds = candidate_thresholds(policy.threshold)
     current = int(np.searchsorted(thresholds, policy.threshold))
-    below = since.cumsum(axis=2)
     passed = int(np.flatnonzero(tally.transactions[..., 0].any(axis=0)).max(initial=current)) + 1
-    return Window(policy, thresholds, current, passed, starts, end, settings.step, by_period, since, below, bursts)
+    by_period = sum_by_period(tally, shares, policy.costs, settings)
+    return Window(policy, thresholds, current, passed, starts, end, settings.step, by_period, bursts)
+
+
+def sum_by_period(tally: Tally, shares: np.ndarray, costs: Costs, settings: MonitorSettings) -> np.ndarray:
+    periods = (tally.first % BUCKETS_PER_PERIOD + np.arange(len(tally.transactions))) // BUCKETS_PER_PERIOD
+    declines = settings.alert_action == "decline"
+    return _sums(tally, periods, np.ascontiguousarray(shares), float(costs.fn), costs.by_amount, declines)
 
 
 @njit(cache=True)

@@ -10,9 +10,20 @@ from typing import Any
 import numpy as np
 from river import drift
 from streams import (
-    COSTS, END, HORIZON, PER_DAY, SCORES, STEP, WARM_UP, Setting, Stream, draw_stream, expected_costs, first_rung,
+    COSTS,
+    END,
+    HORIZON,
+    PER_DAY,
+    SCORES,
+    STEP,
+    WARM_UP,
+    Setting,
+    Stream,
+    draw_stream,
+    expected_costs,
+    first_rung,
     usual,
-)  # fmt: skip
+)
 
 from tauwatch.domain.times import DAY
 from tauwatch.producer.delays import chargeback_delays

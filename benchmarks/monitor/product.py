@@ -6,8 +6,19 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 from streams import (
-    COSTS, END, HORIZON, LADDER, PER_DAY, SCORES, START, STEP, WARM_UP, Stream, first_rung, usual,
-)  # fmt: skip
+    COSTS,
+    END,
+    HORIZON,
+    LADDER,
+    PER_DAY,
+    SCORES,
+    START,
+    STEP,
+    WARM_UP,
+    Stream,
+    first_rung,
+    usual,
+)
 
 from tauwatch.domain import Choice, Deployment, LedgerBlock, Mark, ModelCard, Move, Policy, Schema
 from tauwatch.domain.label import LABEL_ROW
