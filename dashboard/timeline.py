@@ -16,7 +16,7 @@ from .wording import FLAG_TITLES, Wording
 
 _FLAG_COLOURS = {"refit": ORANGE, "retrain": RED, "labels_stale": PURPLE, "drift": GREY}
 _TREND_PERIODS = 7
-_MOST_TICKS = 6
+_MOST_TICKS = 5
 
 
 class Timeline:
@@ -134,7 +134,7 @@ class Timeline:
 
     def _axis(self) -> Json:
         if self._say.has_calendar:
-            return axis("", type="date", showgrid=False, ticks="outside")
+            return axis("", type="date", tickangle=0, showgrid=False, ticks="outside")
         start, end = self._periods[0].start, self._periods[-1].end
         least = (end - start) / _MOST_TICKS
         steps = (MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR)
@@ -142,4 +142,4 @@ class Timeline:
         ticks = np.arange(np.ceil(start / step) * step, end + 1, step).tolist()
         days_and_hours = (self._say.time(tick).rsplit(" ", 1) for tick in ticks)
         names = [day if step >= DAY else f"{hour}<br>{day}" for day, hour in days_and_hours]
-        return axis("", tickvals=ticks, ticktext=names, showgrid=False, ticks="outside")
+        return axis("", tickvals=ticks, ticktext=names, tickangle=0, showgrid=False, ticks="outside")

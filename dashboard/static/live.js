@@ -48,9 +48,8 @@ function patch(old, fresh, force) {
   // Children that stay are never moved, since that would take their focus away.
   let next = old.firstChild;
   for (const child of [...fresh.childNodes]) {
-    let kept = next;
-    while (kept && key(kept) !== key(child) && (child.id || !kept.id)) kept = kept.nextSibling;
-    if (!kept || key(kept) !== key(child)) {
+    const kept = counterpart(child, next);
+    if (!kept) {
       old.insertBefore(child, next);
       continue;
     }
@@ -59,6 +58,15 @@ function patch(old, fresh, force) {
     patch(kept, child, force);
   }
   while (next) next = removed(next);
+}
+
+// Whatever stands before the match is dropped, so only an id is worth passing another id for, and text passes nothing.
+function counterpart(child, first) {
+  for (let node = first; node; node = node.nextSibling) {
+    if (key(node) === key(child)) return node;
+    if (child.nodeType !== Node.ELEMENT_NODE || (node.id && !child.id)) break;
+  }
+  return null;
 }
 
 function removed(node) {

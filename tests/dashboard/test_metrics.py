@@ -1,0 +1,63 @@
+import re
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from support.alerts import alert, raise_alerts
+from tauwatch.dashboard.app import probes_app
+from tauwatch.dashboard.metrics import OF_A_PIPELINE, OF_A_PROCESS, REDIS_UP
+from tauwatch.domain.snapshot import DriftReading
+from tauwatch.stream.workers import Heartbeat
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def scraped(client):
+    """Values by name and by the label that is not the pipeline."""
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    samples = [sample for family in families for sample in family.samples]
+    return {(one.name, *(pair for pair in one.labels.items() if pair[0] != "pipeline")): one.value for one in samples}
+
+
+def test_metrics_say_what_redis_holds(client, store, publish):
+    odd = 'a "b"\n\\'
+    snapshot = publish(drift=[DriftReading(odd, 1.5, True)])
+    raise_alerts(store, [alert("a"), alert("b")])
+    values = scraped(client)
+    assert values["tauwatch_waiting_alerts",] == values["tauwatch_alerts_total",] == 2
+    assert values["tauwatch_threshold",] == 0.3
+    assert values["tauwatch_cost", ("figure", "estimate")] == snapshot.overall.cost.estimate
+    assert [values["tauwatch_open_flags", ("kind", kind)] for kind in ("refit", "retrain")] == [1, 0]
+    assert values["tauwatch_drift_ratio", ("signal", odd)] == 1.5
+    assert ("tauwatch_lag_records",) not in values  # unknown is not zero
+
+
+def test_every_series_in_the_example_rules_is_served(client, store, publish):
+    publish()
+    Heartbeat(store, "scorer", time).beat("scoring", lag=3)
+    groups = yaml.safe_load((DOCS / "alert-rules.yml").read_text())["groups"]
+    expressions = " ".join(rule["expr"] for group in groups for rule in group["rules"])
+    named = re.findall(r'(tauwatch_\w+)(?:\{(\w+)="(\w+)"\})?', expressions)
+    assert len(named) >= 10
+    assert {(name, (label, value)) if label else (name,) for name, label, value in named} <= set(scraped(client))
+
+
+def test_the_docs_name_only_metrics_that_exist():
+    named = set(re.findall(r"tauwatch_\w+", (DOCS / "dashboard.md").read_text()))
+    assert named
+    assert named <= {definition.name for definition in (*OF_A_PROCESS, REDIS_UP, *OF_A_PIPELINE)}
+
+
+def test_health_follows_the_heartbeat(store):
+    now = [0.0]
+    heartbeat = Heartbeat(store, "scorer", SimpleNamespace(time=lambda: now[0]))
+    client = probes_app(store, heartbeat, None).test_client()
+    assert client.get("/healthz").status_code == 200
+    now[0] = 61.0
+    assert client.get("/healthz").status_code == 503
+    heartbeat.beat("scoring")
+    assert client.get("/healthz").status_code == 200
+    assert client.get("/queue").status_code == 404
