@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from .kernel_compile import compiled
+from ..domain.compiling import compiled
 
 BLOCK = 512
 WORD = 32

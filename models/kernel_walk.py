@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from .kernel_compile import compiled
+from ..domain.compiling import compiled
 
 
 @compiled

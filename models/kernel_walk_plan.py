@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..domain.compiling import compiled
 from .forest_nodes import LEAF, Nodes
-from .kernel_compile import compiled
 
 STEP = np.dtype([("column", "u4"), ("threshold", "f4"), ("right", "u4")])
 EXIT = np.dtype([("column", "u4"), ("threshold", "f4"), ("left", "u4"), ("tree", "u4"), ("node", "u4"), ("skip", "u4")])
