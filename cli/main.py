@@ -1,6 +1,7 @@
 """The `tauwatch` command."""
 
 import logging
+import os
 import sys
 from importlib import import_module
 
@@ -32,6 +33,8 @@ def tauwatch() -> None:
 
 
 def main() -> None:
+    if not sys.stderr.isatty():
+        os.environ.setdefault("TQDM_MININTERVAL", "10")  # a log keeps every redraw of a progress bar
     log = logging.getLogger("tauwatch")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

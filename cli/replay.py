@@ -68,7 +68,7 @@ def replay(
     if store:
         log.info("Labels depend on the alerts, so the replay keeps pace with `tauwatch consume`")
     stop, retrying = stop_on_signals(), Retrying()
-    with sending, tqdm(total=total, initial=sending.rows_sent, unit=" rows", delay=1, mininterval=1) as progress:
+    with sending, tqdm(total=total, initial=sending.rows_sent, unit=" rows", delay=1) as progress:
         while not (sending.done or stop.is_set()):
             with retrying:
                 sending.step()

@@ -15,7 +15,7 @@ from ..stream.log import Closing, Log
 from ..stream.monitor_store import MonitorStore, Superseded, read_checkpoint
 from ..stream.progress import read_progress
 from ..stream.store import Store
-from ..stream.workers import HEARTBEAT_SECONDS, SILENCE_SECONDS, Heartbeat, live_workers
+from ..stream.workers import HEARTBEAT_SECONDS, SILENCE_SECONDS, WATCHING, Heartbeat, live_workers
 from .monitor_session import MonitorSession
 from .service import Every
 
@@ -105,7 +105,7 @@ class MonitorService(Closing):
         if self._upkeep.due():
             self.flush()
             AlertQueue(self._store).trim(self._alerts_kept)
-            self.heartbeat.beat("watching", session.lag)
+            self.heartbeat.beat(WATCHING, session.lag)
         return worked
 
     def _take_over(self) -> MonitorSession | None:

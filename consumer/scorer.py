@@ -48,6 +48,7 @@ class Scorer(Closing):
         self._topic = self._scoring.feed.topic
         self._announce()
         self._reader: Reader | None = None
+        self._partitions = 0
         self._progress: Progress | None = None  # None: ask Redis where we stand
         self._times = PartitionTimes({})
         self._proven = False
@@ -66,6 +67,8 @@ class Scorer(Closing):
                 self._resume(reader)
             if self._upkeep.due():
                 self._keep_up(reader)
+                if self._progress is None:
+                    return True
             records = reader.poll(BATCH_RECORDS, _POLL_SECONDS)
             if self._progress is None or reader.unplaced:
                 self._progress = None
@@ -106,12 +109,14 @@ class Scorer(Closing):
         log.info("Scoring %s with model %s at threshold %.4g", self._topic, active.model, active.policy.threshold)
 
     def _join(self) -> Reader | None:
-        if self._kafka.describe(self._topic) is None:
+        topic = self._kafka.describe(self._topic)
+        if topic is None:
             if self.heartbeat.state != "waiting for the topic":
                 log.info("Waiting for topic %s", self._topic)
             self.heartbeat.beat("waiting for the topic")
             self._clock.sleep(2 * _POLL_SECONDS)
             return None
+        self._partitions = topic.partitions
         self._reader = self._kafka.reader(self._topic, group=f"{self._store.name}.scorers")
         return self._reader
 
@@ -192,8 +197,11 @@ class Scorer(Closing):
 
     def _keep_up(self, reader: Reader) -> None:
         self._check_memory()
-        if self._progress and self._kafka.require(self._topic).id != self._progress.topic_id:
-            self._progress = None
+        if self._progress and self._kafka.require(self._topic) != (self._progress.topic_id, self._partitions):
+            # The clients would take minutes to notice new partitions.
+            self._reader = self._progress = None
+            reader.close()
+            return
         self._pass_markers(reader)
         reader.commit(self._ours(reader))
         self.heartbeat.beat("scoring" if reader.assigned else "no partitions", self._lag())

@@ -40,16 +40,16 @@ class Webhook:
     def deliver(self) -> None:
         """Post every flag that is due. Raises `ServerUnavailable` at the first that is not accepted."""
         store = self._store
-        cursor = store.call("get", store.keys.webhook)
-        # A webhook that is added late hears of open flags, not of history.
-        history = set() if cursor else {flag.id for flag in stored_flags(store) if flag.cleared_at is not None}
-        if cursor is None:
-            store.call("set", store.keys.webhook, "0-0")
-        for entry, fields in read_entries(store, store.keys.flags, cursor or b"0-0"):
+        if not store.call("exists", store.keys.webhook):
+            # A webhook that is added late hears of open flags, not of history.
+            history = [flag.id for flag in stored_flags(store) if flag.cleared_at is not None]
+            store.call("hset", store.keys.webhook, mapping={"delivered": "0-0", "history": " ".join(history)})
+        delivered, history = store.call("hmget", store.keys.webhook, ["delivered", "history"])
+        for entry, fields in read_entries(store, store.keys.flags, delivered):
             flag = from_entry(fields, Flag)
-            if flag.kind in self._kinds and flag.id not in history:
+            if flag.kind in self._kinds and flag.id.encode() not in history.split():
                 self._post(flag)
-            store.call("set", store.keys.webhook, entry)
+            store.run("put", "webhook", "delivered", entry)
 
     def run(self, stop: threading.Event, is_active: Callable[[], bool]) -> None:
         pause = _FIRST_PAUSE_SECONDS

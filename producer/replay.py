@@ -62,6 +62,7 @@ class Replay(Closing):
         create_labels_topic(kafka, name, plan.schema.horizon)
         self._already_sent: set[bytes | None] = set()
         self._sent = self._settled = self._resumed = self._marked = self._find_place(name)
+        self._confirmed = -math.inf
         self._writer = kafka.writer()
         self._reviewer = Reviewer(store, plan) if store and plan.options.review else None
         self._marked_at = self._started_at = clock.time()
@@ -76,15 +77,19 @@ class Replay(Closing):
 
     @property
     def done(self) -> bool:
-        return self._settled.time == math.inf
+        return self.has_passed(math.inf)
+
+    def has_passed(self, time: float) -> bool:
+        """Whether Kafka has everything up to an event time that `step` was given."""
+        return self._confirmed >= time
 
     def seconds_left(self) -> float:
         times = self._plan.traffic.times
         return float(times[-1] - min(max(self._sent.time, times[0]), times[-1])) / self._speed
 
-    def step(self) -> None:
-        """Send what is due. It does nothing while it needs alerts that the scorers have yet to raise."""
-        reached = self._reach()
+    def step(self, until: float = math.inf) -> None:
+        """Send what is due, up to an event time. It does nothing while it needs alerts that are yet to be raised."""
+        reached = self._reach(until)
         # Encoding overlaps with Kafka's taking the chunk before.
         records = None if self._store else self._encode(reached.rows)
         self._writer.flush()
@@ -95,7 +100,10 @@ class Replay(Closing):
         self._settle()
         self._writer.send(self._topics.transactions, self._encode(reached.rows) if records is None else records)
         idle, self._sent = reached.rows - self._sent.rows < CHUNK_ROWS, reached
-        if idle and reached.time < math.inf:
+        if self._settled.time >= until:
+            self._writer.flush()
+            self._confirmed = until
+        elif idle and reached.time < until:
             self._clock.sleep(_TICK_SECONDS)
 
     def close(self) -> None:
@@ -119,14 +127,16 @@ class Replay(Closing):
             self._already_sent.update(kafka.tail(self._topics.transactions, reach))
         return _Point(before.rows, before.clock)
 
-    def _reach(self) -> _Point:
+    def _reach(self, until: float) -> _Point:
         """After the last transaction there is nothing to watch, so the labels still due go at once."""
         times, sent = self._plan.traffic.times, self._sent
-        due = math.inf
+        due = until
         if self._speed < math.inf:
-            due = max(self._resumed.time, times[0]) + (self._clock.time() - self._started_at) * self._speed
+            due = min(due, max(self._resumed.time, times[0]) + (self._clock.time() - self._started_at) * self._speed)
         rows = max(sent.rows, min(int(np.searchsorted(times, due, side="right")), sent.rows + CHUNK_ROWS))
-        return _Point(rows, math.inf if rows == len(times) else max(sent.time, float(min(due, times[rows]))))
+        return _Point(
+            rows, max(sent.time, until) if rows == len(times) else max(sent.time, float(min(due, times[rows])))
+        )
 
     def _encode(self, stop: int) -> Iterable[tuple[int, bytes, bytes]]:
         if stop == self._sent.rows:
@@ -153,8 +163,6 @@ class Replay(Closing):
         self._settled = self._sent
         self._send_labels(chargebacks, feed.marks(after, through))
         self._say_still_running()
-        if self.done:
-            self._writer.flush()
 
     def _say_still_running(self) -> None:
         overdue = self._clock.time() - self._marked_at > _MARK_SECONDS
@@ -167,7 +175,9 @@ class Replay(Closing):
         if marks:
             self._marked, self._marked_at = self._settled, self._clock.time()
             clock = min(self._marked.time, float(self._plan.labels.boundaries[-1]))
-            progress = ReplayProgress(self._plan.run, clock, self._marked.rows, self.done, self._marked_at)
+            progress = ReplayProgress(
+                self._plan.run, clock, self._marked.rows, self._marked.time == math.inf, self._marked_at
+            )
             values += [*map(encode_mark, marks[:-1]), encode_mark(marks[-1], progress)]
         self._writer.send(self._topics.labels, ((0, None, value) for value in values))
 

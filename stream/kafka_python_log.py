@@ -3,11 +3,13 @@
 # pyright ships stubs of kafka-python 2, which hide what version 3 added.
 # pyright: reportAttributeAccessIssue=false
 
+import logging
 import ssl
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
+from logging.handlers import BufferingHandler
 from operator import attrgetter
 from typing import Any
 from uuid import UUID
@@ -29,7 +31,7 @@ from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
 from .log import REQUEST_SECONDS, Log, OffsetGap, Offsets, Reader, Records, Start, Topic, Writer
 
 _REQUEST_MS = int(REQUEST_SECONDS * 1000)
-_COMMON = {"bootstrap_timeout_ms": _REQUEST_MS, "reconnect_backoff_max_ms": 1000}
+_COMMON = {"bootstrap_timeout_ms": _REQUEST_MS // 2, "reconnect_backoff_max_ms": 1000}
 _CONSUMER = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
@@ -91,6 +93,23 @@ def _translated(servers: str) -> Iterator[None]:
         raise TauwatchError(f"Kafka at {servers}: {error}") from None
 
 
+@contextmanager
+def _with_logged_cause() -> Iterator[None]:
+    """kafka-python retries a wrong password or certificate until it times out, and names the cause only in its log."""
+    logger, logged = logging.getLogger("kafka.net"), BufferingHandler(capacity=10_000)
+    logger.addHandler(logged)
+    try:
+        yield
+    except errors.KafkaTimeoutError:
+        causes = [part for record in logged.buffer for part in record.args or () if isinstance(part, Exception)]
+        for cause in causes:
+            if isinstance(cause, errors.BrokerResponseError) or "certificate" in str(cause).lower():
+                raise errors.KafkaConfigurationError(f"refused: {cause}") from None
+        raise
+    finally:
+        logger.removeHandler(logged)
+
+
 class KafkaPythonLog(Log):
     def __init__(self, settings: KafkaSettings) -> None:
         self._servers = settings.servers
@@ -122,7 +141,7 @@ class KafkaPythonLog(Log):
 
     def _client(self, kind: Any, options: dict[str, Any]) -> Any:
         given = {name: value for name, value in self._given.items() if name in kind.DEFAULT_CONFIG}
-        with _translated(self._servers):
+        with _translated(self._servers), _with_logged_cause():
             return kind(bootstrap_servers=self._servers.split(","), **{**_COMMON, **options, **given})
 
     def _reader(self, topic: str, partitions: int, group: str | None) -> Reader:
@@ -152,6 +171,9 @@ class _KafkaPythonReader(Reader, ConsumerRebalanceListener):
             self.on_partitions_assigned(everything)
         else:
             consumer.subscribe([topic], listener=self)
+            # A leader that joins before it has the topic's metadata hands out no partitions.
+            with _translated(servers):
+                consumer.partitions_for_topic(topic)
 
     # These two run on the client's I/O loop, where waiting would stop its heartbeats.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:

@@ -35,7 +35,7 @@ class Keys:
         self.flags = prefix + "flags"  # stream
         self.acknowledged = prefix + "acknowledged"  # set: ids of flags that a person has seen
         self.monitor = prefix + "monitor"  # hash: the monitor's lease, state and snapshot
-        self.webhook = prefix + "webhook"  # string: the last flag entry that was delivered
+        self.webhook = prefix + "webhook"  # hash: the last flag entry that was delivered
         self.workers = prefix + "workers"  # hash: the heartbeat of each scorer and monitor
 
     def all(self) -> list[str]:

@@ -6,6 +6,7 @@ from ..domain import Deployment, Flag, Snapshot, TauwatchError
 from .deployments import Deployments
 from .monitor_store import event_time_now, read_checkpoint, read_snapshot
 from .store import Store
+from .workers import WATCHING, live_workers
 
 # A monitor this share of a horizon behind the scorers (a day in 30) speaks of old traffic.
 _MOST_BEHIND = 1 / 30
@@ -21,8 +22,10 @@ def recommendation(store: Store, current: Deployment) -> Flag:
         raise TauwatchError("the recommendation is stale: the model, threshold or costs have changed since")
     if "labels_stale" in flags:
         raise TauwatchError("the recommendation is stale: labels have stopped arriving")
-    if event_time_now(store) - (snapshot.clock or 0) > _MOST_BEHIND * checkpoint.horizon:
-        raise TauwatchError("the recommendation is stale: the monitor is behind the scorers; is it running?")
+    behind = event_time_now(store) - (snapshot.clock or 0) > _MOST_BEHIND * checkpoint.horizon
+    # In a fast replay, even a monitor that saves every second is days behind.
+    if behind and all(worker.state != WATCHING for worker in live_workers(store)):
+        raise TauwatchError("the recommendation is stale: the monitor is behind the scorers, and not running")
     return flags["refit"]
 
 

@@ -50,6 +50,9 @@ class Store:
         options = {"socket_timeout": _SOCKET_SECONDS, "socket_connect_timeout": _SOCKET_SECONDS, "protocol": 2}
         try:
             client = redis.Redis.from_url(url, **options)
+            client.connection_pool.connection_class(**client.get_connection_kwargs())
+        except TypeError as error:
+            raise TauwatchError(f"the Redis URL has an option that redis-py does not know: {error}") from None
         except ValueError:
             # The parser's own message may quote part of a password.
             raise TauwatchError(

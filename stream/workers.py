@@ -14,6 +14,8 @@ from .store import Store
 
 HEARTBEAT_SECONDS = 1.0
 SILENCE_SECONDS = 10.0
+WATCHING = "watching"
+"""The state of the active monitor."""
 Role = Literal["scorer", "monitor"]
 
 
@@ -52,7 +54,7 @@ class Heartbeat:
     def beat(self, state: str, lag: int | None = None) -> None:
         per_second = (self.total - self._counted) / max(self.silent_for(), HEARTBEAT_SECONDS)
         worker = replace(self.latest, state=state, lag=lag, per_second=per_second, seen_at=_now(self._store))
-        self._store.run("beat", worker.id, msgspec.json.encode(worker))
+        self._store.run("put", "workers", worker.id, msgspec.json.encode(worker))
         self.latest, self._beaten_at, self._counted = worker, self._clock.time(), self.total
 
     def sign_off(self) -> None:

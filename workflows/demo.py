@@ -84,11 +84,13 @@ def _passes(table: Table, bundle: Bundle) -> int:
 def _stream(plan: Plan, bundle: Bundle, kafka: MemoryLog, store: Store) -> None:
     clock = _SkippingClock()
     Deployments(store).deploy_if_new(bundle.card, bundle.to_bytes())
+    # As in life, the newest transactions still wait for their labels when the demo ends.
+    end = float(plan.traffic.times[-1])
     replay = Replay(plan, kafka, store.name, clock=clock)
     scorer, monitor = Scorer(kafka, store, clock=clock), MonitorService(kafka, store, {}, clock=clock)
     with tqdm(total=len(plan.traffic), desc="Streaming", unit=" transactions", leave=False, disable=None) as progress:
-        while not replay.done:
-            replay.step()
+        while not replay.has_passed(end):
+            replay.step(until=end)
             while scorer.step():
                 pass
             monitor.step()

@@ -28,17 +28,21 @@ end
 -- Moves the group on over alerts that are settled or held, and hands over up to `count` of the others.
 -- The second result says that it stopped early, to keep the script short.
 local function oldest(worker, count)
-  local taken, reached, seen = {}, last_delivered(), 0
-  local page = redis.call('XRANGE', key.alerts, '(' .. reached, '+', 'COUNT', count + PAGE)
-  for _, alert in ipairs(page) do
+  local taken, reached, passed, stopped_early = {}, last_delivered(), 0, 0
+  while count == 0 or #taken < count do
+    if passed == PAGE then stopped_early = 1 break end
+    local alert = redis.call('XRANGE', key.alerts, '(' .. reached, '+', 'COUNT', 1)[1]
+    if not alert then break end
     if redis.call('ZSCORE', key.waiting, named(alert[2]).transaction_id) and not pending(alert[1]) then
-      if #taken == count then break end
+      if count == 0 then break end
       claim(taken, worker, alert[1])
+    else
+      passed = passed + 1
     end
-    reached, seen = alert[1], seen + 1
+    reached = alert[1]
   end
-  if seen > 0 then redis.call('XGROUP', 'SETID', key.alerts, group, reached) end
-  return {taken, seen == count + PAGE and 1 or 0}
+  redis.call('XGROUP', 'SETID', key.alerts, group, reached)
+  return {taken, stopped_early}
 end
 
 local function largest(worker, count, abandoned_after)

@@ -3,14 +3,18 @@
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, suppress
+from itertools import compress
 
 import pytest
 
 from tauwatch.consumer.monitor_service import MonitorService
 from tauwatch.consumer.scorer import Scorer
+from tauwatch.consumer.service import Retrying, run
 from tauwatch.domain import TauwatchError
+from tauwatch.domain.times import DAY
 from tauwatch.stream.deployments import Deployments
 from tauwatch.stream.kafka_settings import KafkaSettings
 from tauwatch.stream.names import Topics
@@ -20,10 +24,12 @@ from .cards import encoded
 from .command import TAUWATCH, tauwatch, tauwatch_json
 from .servers import CLIENTS
 
+PATIENCE = 90
+
 both_clients = pytest.mark.parametrize("pipeline", CLIENTS, indirect=True)
 
 
-def wait_for(condition, what="", seconds=180):
+def wait_for(condition, what="", seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
@@ -31,14 +37,33 @@ def wait_for(condition, what="", seconds=180):
     return found
 
 
+def step_until(condition, *services):
+    """As the commands run them: an outage is waited out."""
+    retrying = Retrying()
+
+    def stepped():
+        for service in services:
+            with retrying:
+                service.step()
+        return condition()
+
+    wait_for(stepped)
+
+
 def drain(service):
-    wait_for(lambda: _step_until_idle(service) and service.drained(), "the service to drain")
+    stop = threading.Event()
+    timer = threading.Timer(PATIENCE, stop.set)
+    timer.start()
+    try:
+        run(service, stop, until_drained=True)
+    finally:
+        timer.cancel()
+    assert not stop.is_set(), "the service did not drain"
 
 
-def _step_until_idle(service):
-    while service.step():
-        pass
-    return True
+def chargeback(record, days=1, **changes):
+    known = {"transaction_id": record["transaction_id"], "event_time": record["event_time"] + days * DAY}
+    return known | {"is_fraud": True, "source": "chargeback"} | changes
 
 
 class Process(subprocess.Popen):
@@ -90,7 +115,7 @@ class Pipeline(ExitStack):
         topic = topic or self.topics.transactions
         partitions = self.kafka.create(topic, partitions, 3600).partitions
         with self.kafka.writer() as writer:
-            writer.send(topic, ((place % partitions, None, encoded(record)) for place, record in enumerate(records)))
+            writer.send(topic, ((place % partitions, b"key", encoded(record)) for place, record in enumerate(records)))
             writer.flush()
 
     def label(self, *records):
@@ -130,6 +155,22 @@ class Pipeline(ExitStack):
 
     def alerted(self):
         return sorted(alert["transaction_id"] for alert in self.stream("alerts"))
+
+    def send_chargebacks(self):
+        """One for each fraud of the cards, known a day after it."""
+        self.label(*map(chargeback, compress(self.cards.records, self.cards.table.frauds)))
+
+    def assert_undisturbed(self):
+        """All of the cards were scored once, and with `send_chargebacks` cost what they truly do."""
+        self.label({"complete_through": self.cards.records[-1]["event_time"] + 40 * DAY})
+        status, cards = self.monitor_all(), self.cards
+        assert self.alerted() == cards.alerted()
+        assert (self.scored(), status.transactions, status.duplicates) == (len(cards.ids), len(cards.ids), 0)
+        assert (status.alerts, status.cost.booked, status.cost.estimate) == (
+            len(cards.alerted()),
+            cards.cost,
+            cards.cost,
+        )
 
     def _delete_topics(self):
         with suppress(TauwatchError):

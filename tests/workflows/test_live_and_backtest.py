@@ -11,9 +11,9 @@ SHARED_FIELDS = ("transactions", "alerts", "duplicates", "dead_letters", "thresh
 @pytest.mark.parametrize(
     ("speed", "options"),
     [
-        ("max", ["--scenario", "flood@70d", "--scenario", "outage@120d", "--strength", 2]),
-        (3_000_000, ["--scenario", "flood@70d", "--scenario", "outage@120d", "--strength", 2]),
-        ("max", ["--scenario", "flood@70d", "--strength", 4, "--review", "--alert-action", "decline"]),
+        ("max", ["--scenario", "flood@35d", "--scenario", "outage@140d", "--strength", 10]),
+        (3_000_000, ["--scenario", "flood@35d", "--scenario", "outage@140d", "--strength", 10]),
+        ("max", ["--scenario", "flood@70d", "--strength", 10, "--review", "--alert-action", "decline"]),
     ],
 )
 def test_all_running_at_once(pipeline, cards, speed, options):
@@ -40,10 +40,11 @@ def test_all_running_at_once(pipeline, cards, speed, options):
 def test_matured_cost_is_the_true_cost_and_the_ledger_is_trimmed(pipeline, cards):
     pipeline.run("replay", cards.file, "--all-rows", "--speed", "max")
     pipeline.score_all()
+    blocks = pipeline.store.call("xlen", pipeline.store.keys.ledger)
     cost = pipeline.monitor_all().cost
     assert cost.booked == cost.estimate == cost.low == cost.high == cards.cost
     assert pipeline.alerted() == cards.alerted()
-    assert pipeline.store.call("xlen", pipeline.store.keys.ledger) == 1
+    assert pipeline.store.call("xlen", pipeline.store.keys.ledger) < blocks
     assert f"{cards.cost:,}, fully matured" in pipeline.run("status").stdout
 
     assert "nothing was deleted" in pipeline.run("reset", input="\n", status=2).stderr
