@@ -7,9 +7,9 @@ mean: Σc²/Σc over the cards, where c is what each card adds. Weighing frauds 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ..domain import Costs
+from ..domain.compiling import compiled
 from .cases import Cases
 from .views import BINS
 
@@ -51,7 +51,7 @@ def measure_bursts(cases: Cases, first: int, end: int, costs: Costs, over_time: 
     return Bursts(by_entity, frauds, money * frauds / measured)
 
 
-@njit(cache=True)
+@compiled
 def _entity_sums(entities: np.ndarray, bins: np.ndarray, gains: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
     """Over entities: the squared count, the products of the gains in each two bins, and the gain in each bin."""
     squares, products, sums = 0.0, np.zeros((BINS, BINS)), np.zeros(BINS)

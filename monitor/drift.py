@@ -9,17 +9,17 @@ from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
-from numba import njit
 
 from ..datasets.calendar import event_types, hour_of_day
 from ..domain import LedgerBlock, Schema
+from ..domain.compiling import compiled
 from ..domain.ledger import FEATURE_BINS, drift_sample
 from ..domain.snapshot import DriftReading
 from ..domain.times import HOUR
 from .columns import Columns, run_ends
 
 _SCORE_EDGES = np.array([0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9])
-_SCORE, _ALERTS, _FEATURES = range(3)
+_SCORE, ALERT_RATE, _FEATURES = range(3)
 
 # What raises a notice: a population stability index for a feature, and a ratio for the share of high scores or alerts.
 _FEATURE_SHIFT, _RATIO_SHIFT = 0.1, math.log(1.5)
@@ -27,7 +27,9 @@ _ROWS_PER_READING = 1000
 _READINGS = 24
 _CALM_READINGS = 6
 _FADING = 0.95
-"""Per visit to an hour of the day. After some weeks a new state of affairs is the usual one."""
+"""Per visit to an hour of the day, so that what is usual follows a slow trend."""
+_LASTING_HOURS = 14 * 24
+"""A drift that lasts this long is the new usual."""
 
 
 class DriftState(Struct):
@@ -38,15 +40,17 @@ class DriftState(Struct):
     shifts: np.ndarray
     """The latest readings by signal, oldest first, in multiples of what raises a notice."""
     drifting: np.ndarray
+    hours_adrift: np.ndarray
 
     @classmethod
     def blank(cls, features: int) -> "DriftState":
         signals = _FEATURES + features
         usual, gathered = np.zeros((48, signals, FEATURE_BINS), np.float32), np.zeros((3, signals, FEATURE_BINS))
-        return cls(usual, gathered, np.zeros((_READINGS, signals)), np.zeros(signals, np.bool_))
+        return cls(usual, gathered, np.zeros((_READINGS, signals)), np.zeros(signals, np.bool_), np.zeros(signals))
 
-    def forget_alert_rate(self) -> None:
-        self.usual[:, _ALERTS] = self.gathered[:, _ALERTS] = self.shifts[:, _ALERTS] = 0
+    def forget(self, signals: np.ndarray | int) -> None:
+        """Learn anew what is usual for some signals."""
+        self.usual[:, signals] = self.gathered[:, signals] = self.shifts[:, signals] = self.drifting[signals] = 0
 
     def readings(self, schema: Schema) -> list[DriftReading]:
         shifts = self.shifts[-3:].mean(axis=0).tolist()
@@ -60,11 +64,15 @@ class DriftState(Struct):
         comparable = earlier >= np.maximum(rows / 4, 1)
         scale = comparable * rows / np.maximum(earlier, 1)
         self.gathered += (counts * comparable, usual * scale, usual * scale**2)
-        self.usual[season] = _FADING * usual + counts
+        # A passing drift must not become usual, or its end would look like another.
+        self.usual[season] = np.where(self.drifting[:, None], usual, _FADING * usual + counts)
+        self.hours_adrift = (self.hours_adrift + 1) * self.drifting
+        if (lasting := self.hours_adrift >= _LASTING_HOURS).any():
+            self.forget(lasting)
 
     def read(self, burstiness: float) -> None:
         """Take a reading, if enough has been gathered for one."""
-        if self.gathered[0, _SCORE].sum() < _ROWS_PER_READING:
+        if self.gathered[0].sum(axis=1).max() < _ROWS_PER_READING:
             return
         shifts = np.concatenate(
             [
@@ -114,7 +122,8 @@ def seasons(hours: Sequence[int], schema: Schema, country: str) -> list[int]:
 def _stability_index(gathered: np.ndarray) -> np.ndarray:
     seen, expected, variance = gathered
     rows = np.maximum(seen.sum(axis=1), 1)
-    index = ((seen - expected) * np.log((seen + 0.5) / (expected + 0.5))).sum(axis=1) / rows
+    floor = 0.5 + 0.005 * rows[:, None]  # or a few rows in an empty bin would outweigh all the others
+    index = ((seen - expected) * np.log((seen + floor) / (expected + floor))).sum(axis=1) / rows
     # What two samples of one distribution would give, and two standard deviations more.
     bins = np.count_nonzero(seen + expected, axis=1)
     return np.maximum(index - (bins + 2 * np.sqrt(2 * bins)) * (1 + variance.sum(axis=1) / rows) / rows, 0)
@@ -139,7 +148,7 @@ def _has_risen(shifts: np.ndarray) -> bool:
     return False
 
 
-@njit(cache=True)
+@compiled
 def _histograms(
     counts: np.ndarray,
     ends: np.ndarray,
@@ -157,7 +166,7 @@ def _histograms(
             while edge < len(_SCORE_EDGES) and scores[row] >= _SCORE_EDGES[edge]:
                 edge += 1
             hour[_SCORE, edge] += 1
-            hour[_ALERTS, np.int64(alerts[row])] += 1
+            hour[ALERT_RATE, np.int64(alerts[row])] += 1
             if sampled[row] and sample < len(bins):
                 for feature in range(bins.shape[1]):
                     hour[_FEATURES + feature, bins[sample, feature] & (FEATURE_BINS - 1)] += 1

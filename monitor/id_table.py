@@ -8,6 +8,7 @@ from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
 
+from ..domain.compiling import compiled
 from .columns import Columns, empty
 
 _GROWTH = 1.5
@@ -98,7 +99,7 @@ def _fetch_ahead(slots: np.ndarray, ids: np.ndarray, row: int, place_mask: Any) 
         _prefetch(np.int64(slots.ctypes.data) + 4 * home)  # pyright: ignore[reportCallIssue]
 
 
-@njit(cache=True)
+@compiled
 def _index(slots: np.ndarray, ids: np.ndarray, place_mask: Any) -> None:
     for row in range(len(ids)):
         _fetch_ahead(slots, ids, row, place_mask)
@@ -108,7 +109,7 @@ def _index(slots: np.ndarray, ids: np.ndarray, place_mask: Any) -> None:
         slots[slot] = mark | np.uint32(row + 1)
 
 
-@njit(cache=True)
+@compiled
 def _probe(
     slots: np.ndarray,
     place_mask: Any,

@@ -12,7 +12,7 @@ from ..domain.times import HOUR, LATEST_TIME
 from .books import Books
 from .columns import Columns, pick
 from .delays import Delays
-from .drift import DriftState, HourlyCounts, seasons
+from .drift import ALERT_RATE, DriftState, HourlyCounts, seasons
 from .inbox import Inbox
 from .join import label_columns
 from .judge import Judge
@@ -63,7 +63,7 @@ class Monitor:
             state.drift = DriftState.blank(len(card.schema.inputs)) if self._settings.drift else None
             state.board.clear("drift", self.clock or 0.0, "The model was replaced.")
         elif old.policy != new.policy:
-            state.drift.forget_alert_rate()
+            state.drift.forget(ALERT_RATE)
         if old is not None and old != new:
             repriced = (old.policy.costs, old.policy.limits) != (new.policy.costs, new.policy.limits)
             self._judge_again = repriced or self._is_idle()

@@ -26,6 +26,7 @@ def count_pending(books: Books, rows: Columns) -> Pending:
     plausible = new["time"] <= max(now, state.taken_before) + settings.horizon
     account = np.zeros(cost.FIELDS)
     account[cost.TRANSACTIONS], account[cost.ALERTS] = len(new["id"]), np.count_nonzero(new["alert"])
+    account[cost.ARRIVED] = np.count_nonzero(~plausible)
 
     # The rows that a pending label names, as they stand now and as they will.
     labels = resolve(stack([state.labels.waiting, state.labels.ahead, *state.labels.fresh]))

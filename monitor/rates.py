@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..domain import Policy
 from .evidence import log_sum
 from .settings import BUCKETS_PER_PERIOD
 from .slide import Slide
 from .views import BINS
-from .window import EXPOSURE, FRAUDS, LOSS, TRANSACTIONS, Window
+from .window import EXPOSURE, EXPOSURE_HIGH, FRAUDS, LOSS, TRANSACTIONS, Window
 
 _CHANGE_PER_PERIOD = 0.02
 _CHANGES = np.array([0.1, 0.25, 0.5, 1, 2, 4, 10])[:, None, None]
@@ -70,7 +69,7 @@ def outlook(window: Window, slide: Slide | None) -> Outlook:
 
     missed = (fraud * _loss_per_fraud(window)).cumsum()[:-1]
     alerts, caught = count[:0:-1].cumsum()[::-1], fraud[:0:-1].cumsum()[::-1]
-    allowed = _within_limits(window.policy, alerts, caught)
+    allowed = _within_limits(window, alerts, caught)
     return Outlook(missed + costs.fp * (alerts - caught), alerts, allowed, int(weights.argmax()))
 
 
@@ -128,10 +127,14 @@ def _loss_per_fraud(window: Window) -> np.ndarray:
     return (loss + 2 * typical) / (frauds + 2)
 
 
-def _within_limits(policy: Policy, alerts: np.ndarray, caught: np.ndarray) -> np.ndarray:
-    allowed = np.ones(len(alerts), np.bool_)
-    if policy.limits.max_alerts_per_day is not None:
-        allowed &= alerts <= policy.limits.max_alerts_per_day
-    if policy.limits.min_precision is not None:
-        allowed &= caught >= policy.limits.min_precision * alerts
+def _within_limits(window: Window, alerts: np.ndarray, caught: np.ndarray) -> np.ndarray:
+    limits, allowed = window.policy.limits, np.ones(len(alerts), np.bool_)
+    if limits.max_alerts_per_day is not None:
+        allowed &= alerts <= limits.max_alerts_per_day
+    if limits.min_precision is not None:
+        allowed &= caught >= limits.min_precision * alerts
+        # Precision is only estimated, so a lower threshold must keep the limit with the doubt counted against it.
+        above = window.below[:, 0, -1:] - window.below[:, 0, :-1]
+        frauds = above[FRAUDS] - 1.645 * np.sqrt(window.bursts.frauds * above[FRAUDS])
+        allowed[: window.current] &= (frauds >= limits.min_precision * above[EXPOSURE_HIGH])[: window.current]
     return allowed

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ..domain import Policy
+from ..domain.compiling import compiled
 from .columns import Columns
 from .inbox import Sources
 
@@ -76,7 +76,7 @@ def by_shadow_alert(sources: Sources, model: str, shadow: str) -> View:
     return View(2, cell_of)
 
 
-@njit(cache=True)
+@compiled
 def _bins(risks: np.ndarray, ladder: np.ndarray) -> np.ndarray:
     bins = np.zeros(len(risks), np.int32)
     for row in range(len(risks)):
@@ -86,7 +86,7 @@ def _bins(risks: np.ndarray, ladder: np.ndarray) -> np.ndarray:
     return bins
 
 
-@njit(cache=True)
+@compiled
 def count_rows(
     counts: np.ndarray, first: int, step: int, times: np.ndarray, cells: np.ndarray, alerts: np.ndarray
 ) -> None:
@@ -96,7 +96,7 @@ def count_rows(
             counts[bucket, cells[row], np.int64(alerts[row])] += 1
 
 
-@njit(cache=True)
+@compiled
 def count_labels(
     tally: Tally,
     buckets: np.ndarray,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from ..domain import Costs, Policy
+from ..domain.compiling import compiled
 from ..domain.times import DAY
 from .bursts import Bursts
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
@@ -89,7 +89,7 @@ def sum_by_period(tally: Tally, shares: np.ndarray, costs: Costs, settings: Moni
     return _sums(tally, periods, np.ascontiguousarray(shares), float(costs.fn), costs.by_amount, declines)
 
 
-@njit(cache=True)
+@compiled
 def _sums(
     tally: Tally, periods: np.ndarray, shares: np.ndarray, typical_loss: float, by_amount: bool, declines: bool
 ) -> np.ndarray:

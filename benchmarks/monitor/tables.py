@@ -16,8 +16,7 @@ def print_tables(records: list[Record]) -> None:
     by_volume = {f"{volume:,} a day": [one for one in records if one["setting"][0] == volume] for volume in volumes}
     _false_flags(records)
     for title, some in by_volume.items():
-        _detection(f"{title}, all delays and bursts", some)
-    _detection("The higher volume, 10-day median, independent frauds", _of(records, (142_000, 10, 1)))
+        _detection(title, some)
     _settings(records)
     _regret(by_volume)
     for title, some in by_volume.items():
@@ -68,8 +67,6 @@ def _false_flags(records: list[Record]) -> None:
 
 
 def _detection(title: str, records: list[Record]) -> None:
-    if not records:
-        return
     everyone, rows = [MONITOR, *records[0]["alarms"]], []
     for name, scenario in SCENARIOS.items():
         runs, cells = [record for record in records if record["scenario"] == name], []

@@ -25,11 +25,11 @@ START = 1_709_510_400  # Monday 4 March 2024
 STEP = 4 * HOUR
 HORIZON = 30 * DAY
 SCHEMA = Schema(name="test", time_column="time", label_column="fraud", numeric=("size", "speed"), currency="EUR")
-POLICY = Policy(0.3, calibration=Calibration(1.5, -1.7))
+POLICY = Policy(0.33, calibration=Calibration(1.5, -1.7))
 
 
 def draw_scores(random, frauds):
-    """The cheapest threshold at 1% fraud is near 0.3."""
+    """The cheapest threshold at 1% fraud is near 0.33."""
     return np.where(frauds, random.beta(2.5, 1.5, len(frauds)), random.beta(0.6, 8, len(frauds))).astype(np.float32)
 
 

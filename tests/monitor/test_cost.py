@@ -1,0 +1,121 @@
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from msgspec.structs import replace
+from sklearn.metrics import precision_score, recall_score
+
+from support.monitoring import POLICY, START, day, deploy, draw_scores, loaded, marks, traffic
+from tauwatch.domain import Costs, Policy, Snapshot
+from tauwatch.monitor import Monitor, MonitorSettings
+from tauwatch.monitor.archive import MAX_PERIODS
+
+
+def true_cost(rows, policy=POLICY):
+    return policy.costs.total(rows.block(policy).alerts, rows.frauds, rows.amounts)
+
+
+@pytest.mark.parametrize("policy", [POLICY, Policy(0.5, Costs(33, 2, by_amount=True), POLICY.calibration)])
+def test_matured_figures_are_exact(policy):
+    rows = traffic(days=75, per_day=1000)
+    monitor = loaded(rows, policy=policy, timezone="Asia/Kathmandu", country="DE")
+    monitor.advance(day(105))
+    snapshot, alerts = monitor.snapshot(), rows.block(policy).alerts
+    overall = snapshot.overall
+    assert msgspec.structs.astuple(overall.cost) == (*[true_cost(rows, policy)] * 4, 1)
+    assert overall.precision == pytest.approx(precision_score(rows.frauds, alerts))
+    assert overall.recall == pytest.approx(recall_score(rows.frauds, alerts))
+    for period in (*snapshot.periods, snapshot.recent):
+        inside = rows.take((rows.times >= period.start) & (rows.times < period.end))
+        assert period.performance.cost.estimate == true_cost(inside, policy)
+    assert (len(snapshot.periods), snapshot.recent.start, snapshot.recent.end) == (75, day(68), day(75))
+
+    local = pd.to_datetime(rows.times, unit="s", utc=True).tz_convert("Asia/Kathmandu")
+    holidays = local.strftime("%m-%d").isin(["03-29", "04-01", "05-01", "05-09"])
+    types = {"night": (local.hour >= 22) | (local.hour < 5), "weekend": local.day_of_week >= 5, "holiday": holidays}
+    for name, inside in types.items():
+        assert snapshot.event_types[name].transactions == inside.sum()
+        assert snapshot.event_types[name].cost.booked == true_cost(rows.take(inside), policy)
+
+
+def test_the_estimate_makes_up_for_late_labels():
+    true, estimates, booked, held = [], [], [], []
+    for seed in range(4):
+        rows = traffic(seed, days=66, per_day=4000)
+        monitor = loaded(rows)
+        for number in range(31, 67, 7):
+            monitor.advance(day(number))
+            cost = monitor.snapshot().recent.performance.cost
+            true.append(true_cost(rows.take(rows.after(number - 7) & ~rows.after(number))))
+            estimates.append(cost.estimate)
+            booked.append(cost.booked)
+            held.append(cost.low <= true[-1] <= cost.high and cost.high < 3 * cost.low)
+    assert sum(booked) < 0.2 * sum(true)
+    assert sum(estimates) == pytest.approx(sum(true), rel=0.1)
+    assert np.mean(held) >= 0.8
+
+
+def test_the_cost_curve_and_new_prices_agree_with_brute_force():
+    rows = traffic(days=45, per_day=6000)
+    monitor = loaded(rows)
+    monitor.advance(day(75))
+    dearer = replace(POLICY, costs=Costs(50, 3))
+    snapshot = deploy(monitor, dearer).snapshot()
+    assert snapshot.overall.cost.booked == true_cost(rows, dearer)
+    for point in snapshot.cost_curve:
+        policy = replace(dearer, threshold=point.threshold)
+        assert point.cost_per_day == pytest.approx(true_cost(rows.take(rows.after(15)), policy) / 30, rel=0.1)
+
+
+@pytest.mark.parametrize(("scores", "frauds"), [(0.0, False), (0.0, True), (1.0, False), (1.0, True)])
+@pytest.mark.parametrize("count", [1, 300])
+def test_degenerate_traffic_gives_finite_figures(scores, frauds, count):
+    rows = traffic(days=20, per_day=15).take(slice(count))
+    rows.scores[:], rows.frauds[:], rows.amounts[:] = scores, frauds, 0
+    for policy in (replace(POLICY, threshold=0.0), Policy(1.0, Costs(by_amount=True))):
+        monitor = loaded(rows, policy=policy, drift=True)
+        for number in (0.1, 18, 51):
+            with np.errstate(divide="raise", invalid="raise"):
+                monitor.advance(day(number))
+                # JSON has no NaN, so one would not come back.
+                assert msgspec.json.decode(msgspec.json.encode(monitor.snapshot()), type=Snapshot) == monitor.snapshot()
+
+
+def test_old_periods_are_merged():
+    rows = traffic(days=0.5, per_day=4000, prevalence=0)
+    monitor = loaded(rows, mark_list=[], horizon=1800)
+    monitor.advance(day(1))
+    periods = monitor.snapshot().periods
+    assert len(periods) <= MAX_PERIODS + 31
+    assert sum(period.performance.transactions for period in periods) == 2000
+    assert all(START <= one.end <= other.start for one, other in zip(periods, periods[1:], strict=False))
+
+
+@pytest.mark.parametrize(("shadow", "advice"), [("better", "Promote"), ("worse", "Do not promote"), ("alike", "Keep")])
+def test_a_shadow_is_priced_fairly_though_only_the_active_model_gets_verdicts(shadow, advice):
+    rows = traffic(days=50, per_day=6000)
+    fresh = draw_scores(np.random.default_rng(5), rows.frauds)
+    blind = rows.frauds & rows.chance(0.4)
+    if shadow == "better":
+        rows = rows.rescored(blind, 0, 0.01)
+    theirs = np.where(blind, 0, fresh) if shadow == "worse" else fresh
+    alerts, shadowed = theirs >= POLICY.threshold, rows.after(35)
+    monitor = deploy(Monitor(MonitorSettings(drift=False)), shadow="new")
+    monitor.add_block(rows.take(~shadowed).block())
+    monitor.add_block(
+        rows.take(shadowed).block(shadow_model="new", shadow_scores=theirs[shadowed], shadow_alerts=alerts[shadowed])
+    )
+    monitor.add_labels(np.append(rows.chargebacks(), rows.verdicts()))
+    for mark in marks(81):
+        monitor.add_mark(mark)
+    rows, alerts = rows.take(shadowed), alerts[shadowed]
+    saving = true_cost(rows) - POLICY.costs.total(alerts, rows.frauds, rows.amounts)
+
+    monitor.advance(day(35.2))
+    assert monitor.snapshot().shadow.message.startswith("Too few labels")
+    monitor.advance(day(50))
+    comparison = monitor.snapshot().shadow
+    assert comparison.message.startswith(advice)
+    assert comparison.saving_low < saving < comparison.saving_high
+    monitor.advance(day(81))
+    assert monitor.snapshot().shadow.saving == pytest.approx(saving)

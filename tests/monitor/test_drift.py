@@ -1,0 +1,50 @@
+import numpy as np
+from msgspec.structs import replace
+
+from support.monitoring import POLICY, START, day, deploy, loaded, traffic
+
+
+def seasonal():
+    """Nights and weekends look nothing like working days."""
+    rows = traffic(days=45, per_day=6000)
+    hours, weekdays = (rows.times - START) // 3600 % 24, (rows.times - START) // 86400 % 7
+    rows.features[hours < 6, 0] //= 4
+    rows.features[weekdays >= 5, 1] //= 3
+    rows.scores[(hours < 6) | (weekdays >= 5)] **= 0.7
+    return rows
+
+
+def notices(monitor, until):
+    return [flag for flag in monitor.advance(day(until)) if flag.kind == "drift"]
+
+
+def test_nights_and_weekends_raise_nothing():
+    assert notices(loaded(seasonal(), drift=True), 45) == []
+
+
+def test_a_notice_names_the_feature_that_moved_without_labels_and_clears_when_it_is_back():
+    rows = seasonal()
+    rows.features[rows.after(22) & ~rows.after(25) & rows.chance(0.5), 1] = 15
+    monitor = loaded(rows, rows.chargebacks()[:0], drift=True)
+    (notice,) = notices(monitor, 24)
+    assert (notice.severity, list(notice.evidence["signals"])) == ("info", ["speed"])
+    assert day(22) < notice.event_time < day(23.5)
+    assert [reading.signal for reading in monitor.snapshot().drift if reading.drifting] == ["speed"]
+    assert [(flag.id, flag.state) for flag in notices(monitor, 45)] == [(notice.id, "cleared")]
+
+
+def test_a_flood_moves_the_scores_and_the_alert_rate():
+    rows = seasonal()
+    monitor = loaded(rows.rescored(rows.after(22) & rows.chance(0.15), 0.4, 0.6), drift=True)
+    assert len(notices(monitor, 24)) == 1
+    assert {one.signal for one in monitor.snapshot().drift if one.drifting} == {"score", "alert rate"}
+    assert [flag.state for flag in notices(monitor, 45)] == ["cleared"]  # it has become usual
+
+
+def test_a_new_threshold_is_no_drift():
+    rows, lower = seasonal(), replace(POLICY, threshold=0.1)
+    monitor = loaded(rows.take(~rows.after(20)), drift=True)
+    assert notices(monitor, 20) == []
+    deploy(monitor, lower).add_block(rows.take(rows.after(20)).block(lower))
+    assert notices(monitor, 45) == []
+    assert np.isfinite([reading.shift for reading in monitor.snapshot().drift]).all()
