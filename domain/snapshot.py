@@ -55,7 +55,7 @@ class LabelFeed(Struct, frozen=True, kw_only=True):
     unmatched: int = 0
     """Labels whose transaction is unknown."""
     late: int = 0
-    """Chargebacks that came after the horizon."""
+    """Labels that came after the horizon. They change no cost."""
     complete_through: float | None = None
     median_delay: float | None = None
     """None until the delay distribution is known."""

@@ -23,7 +23,7 @@ class Arrivals(NamedTuple):
     shares: np.ndarray
     """Three rows: a low bound, the estimate, and a high bound."""
     usable: bool
-    """Whether the bounds rest on enough chargebacks to test with."""
+    """Whether there are enough chargebacks for an estimate at all."""
     known: bool
     """Whether the estimate is worth showing."""
 
@@ -79,8 +79,9 @@ class Delays(Struct):
     def arrivals(self, burstiness: float) -> Arrivals:
         oldest, most = len(self.came_at) - 1, self.came_by.max()
         if most < MIN_CHARGEBACKS:
-            progress = np.arange(oldest + 1) / oldest
-            return Arrivals(np.array([progress**4, progress, progress**0.25]), usable=False, known=False)
+            # Silence proves nothing yet, though verdicts can.
+            guess = np.arange(oldest + 1) / oldest
+            return Arrivals(np.array([0 * guess, guess, np.ceil(guess)]), usable=False, known=False)
         reach = int(np.flatnonzero(self.came_by >= MIN_CHARGEBACKS / 2)[-1])
         came, total = self.came_at[: reach + 1], np.maximum(self.came_by[: reach + 1], 1e-9)
         drops = -np.log(np.maximum(1 - came / total, 1e-9))

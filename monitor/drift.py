@@ -92,6 +92,7 @@ class HourlyCounts:
 
     def __init__(self) -> None:
         self._hours: dict[int, dict[str, np.ndarray]] = {}
+        self._passed = 0
 
     def add(self, blocks: Sequence[LedgerBlock], rows: Columns) -> None:
         bins = np.concatenate([block.feature_bins for block in blocks], dtype=np.uint8)
@@ -103,13 +104,17 @@ class HourlyCounts:
         counts = np.zeros((len(present), _FEATURES + features, FEATURE_BINS), np.int32)
         _histograms(counts, ends, places, rows["score"], rows["alert"], sampled, bins)
         for hour, histograms in zip(present.tolist(), counts, strict=True):
-            models = self._hours.setdefault(hour, {})
-            models[blocks[0].model] = models.get(blocks[0].model, 0) + histograms
+            if hour >= self._passed:  # a latecomer's hour has been judged
+                models = self._hours.setdefault(hour, {})
+                models[blocks[0].model] = models.get(blocks[0].model, 0) + histograms
 
     def take(self, first: int, end: int, model: str) -> dict[int, np.ndarray]:
-        """One model's counts in a range of hours. All before its end are dropped: a latecomer's hour is judged."""
-        passed = {hour: self._hours.pop(hour) for hour in sorted(hour for hour in self._hours if hour < end)}
-        return {hour: models[model] for hour, models in passed.items() if hour >= first and model in models}
+        """One model's counts in a range of hours. All before its end are dropped."""
+        if first > self._passed:
+            self._hours = {hour: models for hour, models in self._hours.items() if hour >= first}
+        self._passed = end
+        passed = {hour: self._hours.pop(hour, {}) for hour in range(first, end)}
+        return {hour: models[model] for hour, models in passed.items() if model in models}
 
 
 def seasons(hours: Sequence[int], schema: Schema, country: str) -> list[int]:

@@ -55,8 +55,6 @@ class Judge:
         """
         time, slide = float(clock * self._settings.step), find_slide(recent)
         view = cache(lambda: outlook(recent, slide))  # most boundaries are spared the work
-        if clock % BUCKETS_PER_PERIOD == 0:
-            self._learn_baseline(recent, clock)
         self._judge_threshold(long, slide, view, time)
         self._judge_model(long, time)
         return best_move(recent, view(), self._settings, self._wording, time) if may_move else None
@@ -71,7 +69,8 @@ class Judge:
             self._state.not_before[back] = int(flag.evidence["since"]) // self._settings.step + BUCKETS_PER_PERIOD
         self._board.clear("refit", float(clock * self._settings.step), f"τ was moved from {old:.3g} to {new:.3g}.")
 
-    def _learn_baseline(self, window: Window, clock: int) -> None:
+    def learn_baseline(self, window: Window, clock: int) -> None:
+        """Call once a period. The stream soon holds far more frauds than the validation rows did."""
         state, span = self._state, self._settings.span
         if state.learning_until is None:
             state.learning_until = max(int(window.starts[0]) + span, clock)

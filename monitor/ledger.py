@@ -23,6 +23,8 @@ class LedgerState(Struct):
     matched: int = 0
     chargebacks: int = 0
     late: int = 0
+    late_chargebacks: int = 0
+    """Those of the late labels that told of a fraud for the first time."""
     labels: Columns = field(default_factory=lambda: empty(LABEL))
     """Those of the cases, while the state is saved."""
     echoes: Columns = field(default_factory=lambda: empty({"id": np.uint64, "time": np.uint32}))
@@ -85,8 +87,9 @@ class Ledger:
         if not (found := places >= 0).all():
             rest = pick(labels, ~found)
             late = self.remembers(rest["id"])
-            repeated = self.cases.find(rest["id"], 0) >= 0
-            self.state.late += int(np.count_nonzero(late & ~repeated & rest["is_chargeback"] & rest["is_fraud"]))
+            news = (self.cases.find(rest["id"], 0) < 0) & rest["is_chargeback"] & rest["is_fraud"]
+            self.state.late += int(np.count_nonzero(late))
+            self.state.late_chargebacks += int(np.count_nonzero(late & news))
             unknown, labels, places = pick(rest, ~late), pick(labels, found), places[found]
         else:
             unknown = empty(LABEL)

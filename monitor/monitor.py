@@ -95,7 +95,7 @@ class Monitor:
         if state.clock is None and not self._start(watermark):
             return []
         assert state.clock is not None
-        if self._judge_again:
+        if self._judge_again and not state.feed.stale:
             self._judge_again = False
             self._judge_labels(state.clock, learn=False)
         last = int(watermark // self._step)
@@ -161,16 +161,15 @@ class Monitor:
         books = self._books
         arrivals = books.arrivals()
         window = books.window(clock, arrivals)
-        if window is None:
+        if window is None or not self._state.ledger.matched:
             return None
         # With no traffic, the same frauds would be measured again and a move would change nothing.
-        flowing = learn and window.end == clock
+        flowing = learn and window.end == clock and arrivals.usable
         if flowing:
             self._state.burstiness = float(window.bursts.frauds)
             if clock % BUCKETS_PER_PERIOD == 0:
                 self._state.dispersion.observe(window)
-        if not arrivals.usable:
-            return None
+                self._judge.learn_baseline(window, clock)
         return self._judge.judge(
             window, self._state.history.before(window), clock, may_move=flowing and self._settings.auto
         )

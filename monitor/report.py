@@ -143,10 +143,10 @@ def _label_feed(books: Books, arrivals: Arrivals, pending: Pending) -> LabelFeed
 
 def _label_notes(books: Books, feed: LabelFeed) -> list[str]:
     state, horizon, notes = books.state, books.settings.horizon, []
-    chargebacks = state.ledger.chargebacks
-    if feed.late >= max(3, _LATE * (feed.late + chargebacks)):
+    late, chargebacks = state.ledger.late_chargebacks, state.ledger.chargebacks
+    if late >= max(3, _LATE * (late + chargebacks)):
         notes.append(
-            f"At least {feed.late / (feed.late + chargebacks):.0%} of chargebacks came after the horizon of "
+            f"At least {late / (late + chargebacks):.0%} of chargebacks came after the horizon of "
             f"{format_duration(horizon)}, so the cost reads low. Use a longer one, such as "
             f"{format_duration(2 * horizon)}."
         )

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import msgspec
 import numpy as np
 import pandas as pd
@@ -88,7 +90,7 @@ def test_old_periods_are_merged():
     periods = monitor.snapshot().periods
     assert len(periods) <= MAX_PERIODS + 31
     assert sum(period.performance.transactions for period in periods) == 2000
-    assert all(START <= one.end <= other.start for one, other in zip(periods, periods[1:], strict=False))
+    assert all(START <= one.end <= other.start for one, other in pairwise(periods))
 
 
 @pytest.mark.parametrize(("shadow", "advice"), [("better", "Promote"), ("worse", "Do not promote"), ("alike", "Keep")])

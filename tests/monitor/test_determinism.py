@@ -20,7 +20,7 @@ def eventful():
     """Bursts, resends, a flood, a new pattern, a shifted feature and an outage."""
     rows = traffic(seed=3, days=66, per_day=1200, burst=2, prevalence=0.02, median_days=5)
     rows.amounts *= np.float32(1.1)  # no longer exact in binary, so the order of a sum would show
-    rows = rows.rescored(rows.after(30) & ~rows.after(36) & ~rows.frauds & rows.chance(0.2), 0.3, 0.5)
+    rows = rows.rescored(rows.after(30) & ~rows.after(40) & ~rows.frauds & rows.chance(0.25), 0.33, 0.4)
     rows = rows.rescored(rows.after(48) & rows.frauds & rows.chance(0.9), 0, 0.001)
     rows.features[rows.after(40), 0] //= 2
     chargebacks = rows.chargebacks()

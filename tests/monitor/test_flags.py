@@ -193,6 +193,12 @@ def test_a_young_stream_is_warming_up_and_can_still_be_told_of_a_large_error():
     assert [flag.kind for flag in loaded(quiet(), policy=replace(POLICY, threshold=0.9)).advance(day(12))] == ["refit"]
 
 
+def test_verdicts_alone_can_show_that_the_threshold_is_too_low():
+    low = replace(POLICY, threshold=0.1)
+    (flag,) = loaded(quiet(), quiet().verdicts(low), policy=low).advance(day(3))
+    assert 0.1 < flag.recommended_threshold <= 0.4
+
+
 def test_declined_alerts_are_not_taken_for_false():
     rows = quiet()
     monitor = loaded(rows, rows.take(~rows.block().alerts).chargebacks(), alert_action="decline")
