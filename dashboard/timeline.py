@@ -61,7 +61,7 @@ class Timeline:
         marks, rules = self._marks(flags, history, scenarios)
         return figure(
             data + marks,
-            self._axis(),
+            self._axis(*(flag.event_time for flag in flags), *(change.event_time or 0 for change in history)),
             axis(f"{plain(say.cost_title)} per {unit}", rangemode="tozero", domain=[0, 0.9]),
             yaxis2=axis("", domain=[0.9, 1], visible=False, range=[-1, 1]),
             shapes=rules,
@@ -100,7 +100,7 @@ class Timeline:
             texts = ["<br>".join(map(plain, [self._say.time(time), *textwrap.wrap(text, 40)])) for time, text in events]
             marker = {"color": colour, "symbol": symbol, "size": 11}
             points = {"x": x, "y": [0] * len(x), "yaxis": "y2", "mode": "markers", "marker": marker}
-            marks.append({"name": name} | points | hover(texts))
+            marks.append({"name": name, "cliponaxis": False} | points | hover(texts))
             rules.extend(rule(place, colour, top=0.93) for place in x if ruled)
 
         for kind, title in FLAG_TITLES.items():
@@ -132,14 +132,16 @@ class Timeline:
     def _x(self, seconds: float) -> float | str:
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}" if self._say.has_calendar else seconds
 
-    def _axis(self) -> Json:
+    def _axis(self, *marked: float) -> Json:
+        start, end = self._periods[0].start, max([self._periods[-1].end, *marked])
+        shared = axis("", range=[self._x(start), self._x(end)], tickangle=0, showgrid=False, ticks="outside")
         if self._say.has_calendar:
-            return axis("", type="date", tickangle=0, showgrid=False, ticks="outside")
-        start, end = self._periods[0].start, self._periods[-1].end
+            # With the year on a line of its own, months fit side by side on a phone.
+            return shared | {"type": "date", "tickformatstops": [{"dtickrange": ["M1", None], "value": "%b\n%Y"}]}
         least = (end - start) / _MOST_TICKS
         steps = (MINUTE, 10 * MINUTE, 30 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR)
         step = next((step for step in steps if step >= least), np.ceil(least / DAY) * DAY)
         ticks = np.arange(np.ceil(start / step) * step, end + 1, step).tolist()
         days_and_hours = (self._say.time(tick).rsplit(" ", 1) for tick in ticks)
         names = [day if step >= DAY else f"{hour}<br>{day}" for day, hour in days_and_hours]
-        return axis("", tickvals=ticks, ticktext=names, tickangle=0, showgrid=False, ticks="outside")
+        return shared | {"tickvals": ticks, "ticktext": names}

@@ -16,8 +16,9 @@ from tauwatch.stream.workers import Heartbeat
 @pytest.fixture(scope="session")
 def findings():
     """What the monitor makes of a flood of false alerts: its snapshot, with an open refit flag, and its flags."""
-    rows = monitoring.traffic()
-    monitor = monitoring.loaded(rows.rescored(rows.after(55) & ~rows.frauds & rows.chance(0.2), 0.3, 0.4))
+    rows, threshold = monitoring.traffic(), monitoring.POLICY.threshold
+    flooded = rows.after(55) & ~rows.frauds & rows.chance(0.2)
+    monitor = monitoring.loaded(rows.rescored(flooded, threshold, threshold + 0.1))
     flags = monitor.advance(monitoring.day(70))
     assert [flag.kind for flag in monitor.snapshot().open_flags] == ["refit"]
     return monitor.snapshot(), flags

@@ -51,7 +51,7 @@ def test_advice_is_applied_and_rolled_back_once(page, serve, store, publish):
     expect(page.locator("#curve .legend")).to_contain_text(f"Now: τ = {advised:.3g}")
     assert deployments.current().active.policy.threshold == advised
 
-    button(page, "Roll back to τ = 0.3").hover()
+    button(page, f"Roll back to τ = {monitoring.POLICY.threshold}").hover()
     deployments.set_threshold(0.9, "a colleague")
     page.mouse.down(), page.mouse.up()
     expect(page.locator("#notice")).to_contain_text("Nothing was changed")

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from support import monitoring
 from support.alerts import alert, raise_alerts
 from tauwatch.dashboard.app import probes_app
 from tauwatch.dashboard.metrics import OF_A_PIPELINE, OF_A_PROCESS, REDIS_UP
@@ -28,7 +29,7 @@ def test_metrics_say_what_redis_holds(client, store, publish):
     raise_alerts(store, [alert("a"), alert("b")])
     values = scraped(client)
     assert values["tauwatch_waiting_alerts",] == values["tauwatch_alerts_total",] == 2
-    assert values["tauwatch_threshold",] == 0.3
+    assert values["tauwatch_threshold",] == monitoring.POLICY.threshold
     assert values["tauwatch_cost", ("figure", "estimate")] == snapshot.overall.cost.estimate
     assert [values["tauwatch_open_flags", ("kind", kind)] for kind in ("refit", "retrain")] == [1, 0]
     assert values["tauwatch_drift_ratio", ("signal", odd)] == 1.5

@@ -104,7 +104,7 @@ def test_a_colleagues_verdict_stands_until_it_is_corrected(client, store):
 def test_only_the_threshold_that_was_shown_is_applied(client, store, publish):
     advised = publish().open_flags[0].recommended_threshold
     assert client.post(f"/apply?threshold={advised + 0.01}").status_code == 409
-    assert threshold(store) == 0.3
+    assert threshold(store) == monitoring.POLICY.threshold
     assert client.post(f"/apply?threshold={advised}").status_code == 200
     assert threshold(store) == advised
 
@@ -153,4 +153,4 @@ def test_a_bad_request_changes_nothing(client, store, publish, path, code):
     publish()
     raise_alerts(store, [alert("a")])
     assert (client.post(path).status_code, client.get(path).status_code) == (code, 405)
-    assert (threshold(store), AlertQueue(store).waiting()) == (0.3, 1)
+    assert (threshold(store), AlertQueue(store).waiting()) == (monitoring.POLICY.threshold, 1)
