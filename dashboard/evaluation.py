@@ -9,7 +9,6 @@ from .report import write_report
 Json = dict[str, Any]
 
 _LEADING_MODELS = 4
-_LEGEND_ON_TOP = {"orientation": "h", "y": 1.03, "yanchor": "bottom"}
 _DASHES = ("solid", "dash", "dot")
 
 
@@ -26,8 +25,6 @@ def write_evaluation(path: Path, result: Json, file_name: str) -> None:
         "roc_auc": _heat_map(made, "roc_auc"),
         "events": _event_rates(result["event_types"]),
     }
-    for figure in figures.values():
-        figure["layout"].setdefault("legend", _LEGEND_ON_TOP)
     write_report(path, "evaluation.html", result=result, file=file_name, models=models, made=made, figures=figures)
 
 

@@ -22,6 +22,10 @@ class ForestShape(Struct, frozen=True, kw_only=True):
     fraud_weight: float = 20.0
     """A legitimate row weighs 1."""
 
+    def __post_init__(self) -> None:
+        if not (self.trees > 0 and 0 < self.fraud_weight < math.inf):
+            raise TauwatchError("a forest needs at least one tree, and a class weight that is a positive number")
+
     def features_at_a_split(self, features: int) -> int:
         counts = {"sqrt": math.sqrt(features), "log2": math.log2(features), "half": features / 2}
         return max(1, int(counts[self.features_per_split]))

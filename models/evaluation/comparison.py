@@ -12,7 +12,7 @@ from ..rows import Scored
 from ..thresholds import sweep
 from .rivals import RIVALS
 
-_CURVE_POINTS = 200
+_CURVE_POINTS = 150
 
 
 class Line(Struct, frozen=True):
@@ -48,6 +48,8 @@ def compare(name: str, test: Scored, policy: Policy) -> ModelResult:
         test.frauds, test.scores, sample_weight=test.weights, drop_intermediate=True
     )
     false_rate, true_rate, _ = roc_curve(test.frauds, test.scores, sample_weight=test.weights)
+    precision, recall = precision[::-1], recall[::-1]
+    on_pr, on_roc = _corners(recall), _corners(true_rate)
     return ModelResult(
         name=name,
         title=RIVALS[name].title,
@@ -56,11 +58,12 @@ def compare(name: str, test: Scored, policy: Policy) -> ModelResult:
         at_threshold=measure(test, policy),
         hindsight_threshold=float(hindsight.thresholds[best]),
         hindsight_cost=float(hindsight.cost[best]),
-        precision_by_recall=_line(recall[::-1], precision[::-1]),
-        roc=_line(false_rate, true_rate),
+        precision_by_recall=Line(recall[on_pr].tolist(), precision[on_pr].tolist()),
+        roc=Line(false_rate[on_roc].tolist(), true_rate[on_roc].tolist()),
     )
 
 
-def _line(x: np.ndarray, y: np.ndarray) -> Line:
-    kept = np.unique(np.linspace(0, len(x) - 1, _CURVE_POINTS).astype(int))
-    return Line(x[kept].tolist(), y[kept].tolist())
+def _corners(recall: np.ndarray) -> np.ndarray:
+    """Enough points to draw a curve: both ends of the step at each of evenly spaced recalls."""
+    after = np.searchsorted(recall, np.linspace(0, 1, _CURVE_POINTS))
+    return np.unique(np.concatenate([after - 1, after, [len(recall) - 1]]).clip(0, len(recall) - 1))

@@ -5,13 +5,13 @@ import sys
 import msgspec
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
+from support.browser import chromium
 from support.command import tauwatch
 from support.training import payments, quick, saved
 from tauwatch.dashboard.evaluation import write_evaluation
@@ -117,8 +117,8 @@ def test_the_command_writes_both_reports(tmp_path):
 def test_the_page_draws_every_chart_offline_and_keeps_text_as_text(result, tmp_path):
     name = "<script>alert(1)</script>"
     write_evaluation(tmp_path / "report.html", msgspec.to_builtins(result), name)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path="/usr/bin/chromium").new_page()
+    with chromium() as browser:
+        page = browser.new_page()
         errors, requests = [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: requests.append(request.url))
