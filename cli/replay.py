@@ -51,7 +51,7 @@ def replay(
     """Send FILE's rows to Kafka in time order, and a late chargeback for each fraud. It resumes if interrupted."""
     from tqdm import tqdm
 
-    from ..consumer.service import Retrying, stop_on_signals
+    from ..consumer.service import Retrying, quieten_collector, stop_on_signals
     from ..models import Bundle
     from ..producer.replay import Replay, watchable_speed
 
@@ -67,6 +67,7 @@ def replay(
     log.info("Sending %s transactions %s", f"{total:,}", pace if speed < math.inf else "as fast as Kafka takes them")
     if store:
         log.info("Labels depend on the alerts, so the replay keeps pace with `tauwatch consume`")
+    quieten_collector()
     stop, retrying = stop_on_signals(), Retrying()
     with sending, tqdm(total=total, initial=sending.rows_sent, unit=" rows", delay=1) as progress:
         while not (sending.done or stop.is_set()):

@@ -1,5 +1,6 @@
 """Running a service: step after step, through outages, until it is told to stop."""
 
+import gc
 import logging
 import signal
 import threading
@@ -31,6 +32,12 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
+def quieten_collector() -> None:
+    """Each batch makes thousands of short-lived objects, and each collection would walk all that the imports made."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
 class Retrying:
     """Around a step in a loop: swallows an outage, says so once, and pauses before the next try."""
 
@@ -52,6 +59,7 @@ class Retrying:
 
 
 def run(service: Service, stop: threading.Event, until_drained: bool = False) -> None:
+    quieten_collector()
     retrying = Retrying()
     while not stop.is_set():
         with retrying:

@@ -90,14 +90,14 @@ class _Stage:
 def _slide(stage: _Stage) -> tuple[Places, Table]:
     """Frauds learn to look ordinary enough to pass, but only just."""
     places = stage.struck(stage.caught, SLIDING_SHARE)
-    target = stage.threshold * stage.random.uniform(0.4, 0.95, len(places))
+    target = stage.threshold * stage.random.uniform(0.6, 0.98, len(places))
     return places, stage.blend_to(stage.traffic.table(places), stage.donors(stage.passed, len(places)), target, False)
 
 
 def _flood(stage: _Stage) -> tuple[Places, Table]:
     """Some honest customers start to look a little like frauds."""
     places = stage.struck(stage.legitimate, FLOODING_SHARE)
-    target = stage.random.uniform(stage.threshold, min(2 * stage.threshold, (1 + stage.threshold) / 2), len(places))
+    target = stage.random.uniform(stage.threshold, min(1.5 * stage.threshold, (1 + stage.threshold) / 2), len(places))
     return places, stage.blend_to(stage.traffic.table(places), stage.donors(stage.caught, len(places)), target, True)
 
 

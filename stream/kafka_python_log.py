@@ -94,17 +94,20 @@ def _translated(servers: str) -> Iterator[None]:
 
 
 @contextmanager
-def _with_logged_cause() -> Iterator[None]:
+def _with_logged_cause(with_sasl: bool) -> Iterator[None]:
     """kafka-python retries a wrong password or certificate until it times out, and names the cause only in its log."""
     logger, logged = logging.getLogger("kafka.net"), BufferingHandler(capacity=10_000)
     logger.addHandler(logged)
     try:
         yield
     except errors.KafkaTimeoutError:
-        causes = [part for record in logged.buffer for part in record.args or () if isinstance(part, Exception)]
+        causes = [str(part) for record in logged.buffer for part in record.args or () if isinstance(part, Exception)]
         for cause in causes:
-            if isinstance(cause, errors.BrokerResponseError) or "certificate" in str(cause).lower():
-                raise errors.KafkaConfigurationError(f"refused: {cause}") from None
+            if "sasl" in cause.lower() or "certificate" in cause.lower():
+                raise errors.KafkaConfigurationError(cause) from None
+        # Over TLS it loses a refusal that arrives together with the broker's hanging up.
+        if with_sasl and causes and "socket disconnected" in causes[0]:
+            raise errors.SaslAuthenticationFailedError("the broker hung up: check the user and password") from None
         raise
     finally:
         logger.removeHandler(logged)
@@ -141,7 +144,7 @@ class KafkaPythonLog(Log):
 
     def _client(self, kind: Any, options: dict[str, Any]) -> Any:
         given = {name: value for name, value in self._given.items() if name in kind.DEFAULT_CONFIG}
-        with _translated(self._servers), _with_logged_cause():
+        with _translated(self._servers), _with_logged_cause("sasl_mechanism" in given):
             return kind(bootstrap_servers=self._servers.split(","), **{**_COMMON, **options, **given})
 
     def _reader(self, topic: str, partitions: int, group: str | None) -> Reader:

@@ -30,8 +30,8 @@ from .backtest import backtest
 
 log = logging.getLogger(__name__)
 
-_SYNTHETIC = {"rows": 260_000, "days": 200.0, "fraud_rate": 0.008}
-_SYNTHETIC_TRAINING = TrainingOptions(fractions=(20, 15, 65), forest=ForestShape(trees=100))
+_SYNTHETIC = {"rows": 480_000, "days": 100.0, "fraud_rate": 0.005}
+_SYNTHETIC_TRAINING = TrainingOptions(fractions=(10, 10, 80), forest=ForestShape(trees=100))
 # Enough for the monitor to learn the delays, and then to see a drift.
 _HORIZONS = 4
 _FRAUDS = 600
@@ -54,6 +54,7 @@ class _SkippingClock:
 
 def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryLog, store: Store, seed: int) -> Backtest:
     """The figures and flags are those of the services. What the other strategies cost comes from a backtest."""
+    synthetic = table is None
     if table is None:
         log.info("Making synthetic card payments")
         table, options = synthetic_table(seed=seed, **_SYNTHETIC), _SYNTHETIC_TRAINING
@@ -62,7 +63,7 @@ def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryLog, store: S
     log.info("Training a forest of %d trees with %s", options.forest.trees, options.engine)
     bundle = train(table, options).bundle
     log.info("The threshold that costs least is %.3g", bundle.policy.threshold)
-    plan = make_plan(table, bundle, TrafficOptions(loop=_passes(table, bundle), scenarios=(scenario,), seed=seed))
+    plan = make_plan(table, bundle, TrafficOptions(loop=1 if synthetic else _passes(table, bundle), scenarios=(scenario,), seed=seed))
     times = plan.traffic.times
     log.info(
         "Replaying %s of traffic, with a simulated %s injected", format_duration(times[-1] - times[0]), scenario.name

@@ -50,7 +50,7 @@ class Story:
 def test_refit_then_retrain(pipeline, tmp_path):
     cards = Cards(tmp_path, rows=420_000, days=210, seed=2, fractions=(8, 7, 85))
     scenarios = (Scenario("flood", 35 * DAY), Scenario("pattern", 95 * DAY))
-    story = Story(pipeline, make_plan(cards.table, cards.bundle, TrafficOptions(scenarios=scenarios, strength=4)))
+    story = Story(pipeline, make_plan(cards.table, cards.bundle, TrafficOptions(scenarios=scenarios, strength=10)))
     services = [
         pipeline.start("consume", "--model", cards.model),
         pipeline.start("consume", "--model", cards.model),
