@@ -3,7 +3,8 @@
     python benchmarks/alert_queue.py [--few 1000] [--many 1000000] [--rounds 200]
 
 It starts a Redis of its own. The two queues take turns, so that other work on the machine slows both alike. Each
-figure is the median wall time of one call; pages are rendered in this process, with no HTTP in between.
+figure is the tenth percentile of a call's wall time, since such work only ever adds to it. Pages are rendered in this
+process, with no HTTP in between.
 """
 
 import argparse
@@ -117,7 +118,7 @@ def main() -> None:
         memory = Store.connect(url).memory().used
     print(f"| | {options.few:,} waiting, ms | {options.many:,} waiting, ms | Ratio |\n|---|--:|--:|--:|")
     for name in few.seconds:
-        small, large = (1000 * statistics.median(queue.seconds[name]) for queue in (few, many))
+        small, large = (1000 * statistics.quantiles(queue.seconds[name], n=10)[0] for queue in (few, many))
         print(f"| {name} | {small:.2f} | {large:.2f} | {large / small:.2f} |")
     print(f"\nRedis holds {memory / (options.few + options.many):.0f} bytes for each waiting alert.")
 
