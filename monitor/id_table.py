@@ -11,9 +11,10 @@ from numba.extending import intrinsic
 from ..domain.compiling import compiled
 from .columns import Columns, empty
 
-_GROWTH = 1.5
+_GROWTH = 1.45
 _SLOTS_PER_ROW = 2
 _LOOK_AHEAD = 16
+_PIECE = 1 << 16
 
 
 class IdTable:
@@ -56,9 +57,11 @@ class IdTable:
         dropped = self["id"][~alive]
         self.size -= len(dropped)
         capacity = max(1024, int(self.size * _GROWTH) + count)
+        if 0.9 * capacity <= len(self._columns["id"]) <= 1.1 * capacity and count < self.size:
+            capacity = len(self._columns["id"])  # steady traffic keeps its arrays
         for name, old in self._columns.items():  # one at a time, so that memory never doubles
-            self._columns[name] = new = np.empty(capacity, old.dtype)
-            new[: self.size] = old[: len(alive)][alive] if len(dropped) else old[: self.size]
+            self._columns[name] = new = old if len(old) == capacity else np.empty(capacity, old.dtype)
+            _keep(old, alive, new)
         self._slots = np.zeros(capacity * _SLOTS_PER_ROW, np.uint32)
         _index(self._slots, self["id"], self._place_mask())
         return dropped
@@ -71,6 +74,17 @@ class IdTable:
     def _place_mask(self) -> np.uint32:
         """A slot holds its row's place plus one in these bits, and a piece of the id's hash in the others."""
         return np.uint32((1 << len(self._columns["id"]).bit_length()) - 1)
+
+
+def _keep(old: np.ndarray, alive: np.ndarray, new: np.ndarray) -> None:
+    """Copy the live rows to the front, in pieces. The two may be one array."""
+    filled = 0
+    for start in range(0, len(alive), _PIECE):
+        kept = alive[start : start + _PIECE]
+        piece = old[start : start + len(kept)]
+        piece = piece if kept.all() else piece[kept]
+        new[filled : filled + len(piece)] = piece
+        filled += len(piece)
 
 
 @intrinsic

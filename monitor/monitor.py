@@ -150,7 +150,10 @@ class Monitor:
         if was_idle:
             return None
         if not state.feed.stale:
-            return self._judge_labels(clock, learn=True)
+            # Where labels are rare, a bucket that brings none can wait for the end of its period.
+            no_news = state.feed.rate < 1 and state.feed.silence and state.ledger.matched == state.labels_judged
+            state.labels_judged = state.ledger.matched
+            return None if no_news and clock % BUCKETS_PER_PERIOD else self._judge_labels(clock, learn=True)
         whole, owed = float(state.feed.whole * self._step), state.feed.owed
         evidence = {"complete_through": whole, "chargebacks_overdue": round(owed)}
         message = self._wording.stale(whole, time, owed)

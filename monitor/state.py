@@ -35,6 +35,8 @@ class State(Struct, kw_only=True):
     """The last boundary that was judged, or the one before the first transaction."""
     taken_before: int = 0
     """The time up to which transactions have left the inbox."""
+    labels_judged: int = 0
+    """The labels matched by the last boundary."""
     too_old: int = 0
     """Transactions that were past the horizon when they came."""
     dispersion: Dispersion = field(default_factory=Dispersion)
