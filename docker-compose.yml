@@ -12,9 +12,10 @@ x-tauwatch: &tauwatch
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   volumes: ["work:/work"]
-  environment: &servers
+  environment:
     TAUWATCH_KAFKA: kafka:19092
     TAUWATCH_REDIS: redis://redis:6379/0
+    TAUWATCH_TOKEN: ${TAUWATCH_TOKEN:-}
   depends_on:
     kafka: { condition: service_healthy }
     redis: { condition: service_healthy }
@@ -84,7 +85,12 @@ services:
   scorer:
     <<: *tauwatch
     restart: unless-stopped
-    command: [tauwatch, consume, --model, model.tauwatch, --metrics-host, 0.0.0.0, --metrics-port, "8401"]
+    command:
+      - sh
+      - -ec
+      - |
+        export TAUWATCH_TOKEN="$${TAUWATCH_TOKEN:-$$(cat token)}"
+        exec tauwatch consume --model model.tauwatch --metrics-host 0.0.0.0 --metrics-port 8401
     healthcheck:
       <<: *healthcheck
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8401/healthz')"]
@@ -93,9 +99,6 @@ services:
     <<: *tauwatch
     restart: unless-stopped
     ports: ["127.0.0.1:8400:8400"]
-    environment:
-      <<: *servers
-      TAUWATCH_TOKEN: ${TAUWATCH_TOKEN:-}
     command:
       - sh
       - -ec

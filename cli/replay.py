@@ -2,6 +2,8 @@
 
 import logging
 import math
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -51,7 +53,7 @@ def replay(
     """Send FILE's rows to Kafka in time order, and a late chargeback for each fraud. It resumes if interrupted."""
     from tqdm import tqdm
 
-    from ..consumer.service import Retrying, quieten_collector, stop_on_signals
+    from ..consumer.service import Retrying, quieten_collector
     from ..models import Bundle
     from ..producer.replay import Replay, watchable_speed
 
@@ -68,9 +70,14 @@ def replay(
     if store:
         log.info("Labels depend on the alerts, so the replay keeps pace with `tauwatch consume`")
     quieten_collector()
-    stop, retrying = stop_on_signals(), Retrying()
-    with sending, tqdm(total=total, initial=sending.rows_sent, unit=" rows", delay=1) as progress:
-        while not (sending.done or stop.is_set()):
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # it can stop anywhere, even while Kafka is away
+    retrying = Retrying()
+    with (
+        suppress(KeyboardInterrupt),
+        sending,
+        tqdm(total=total, initial=sending.rows_sent, unit=" rows", delay=1) as progress,
+    ):
+        while not sending.done:
             with retrying:
                 sending.step()
             progress.update(sending.rows_sent - progress.n)

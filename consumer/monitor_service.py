@@ -99,9 +99,7 @@ class MonitorService(Closing):
         if session is None:
             return False
         self._saved.renew_lease()
-        rows = session.rows
         worked = session.catch_up()
-        self.heartbeat.count(session.rows - rows)
         if self._upkeep.due():
             self.flush()
             AlertQueue(self._store).trim(self._alerts_kept)
@@ -118,7 +116,9 @@ class MonitorService(Closing):
             return self._wait("standing by")
         horizon = deployments.card(deployment.active.model).schema.horizon
         settings = MonitorSettings(**{"horizon": horizon, **self._with_saved_settings()})
-        self._session = MonitorSession(self._kafka, self._store, self._saved, settings, self._skip_gap, self._clock)
+        self._session = MonitorSession(
+            self._kafka, self._store, self._saved, settings, self._skip_gap, self.heartbeat, self._clock
+        )
         self._skip_gap = False
         return self._session
 

@@ -15,6 +15,7 @@ from ..stream.log import BATCH_RECORDS, Log
 from ..stream.monitor_store import Checkpoint, MonitorStore, Superseded
 from ..stream.progress import read_progress
 from ..stream.store import Store
+from ..stream.workers import HEARTBEAT_SECONDS, Heartbeat
 from .label_follower import LabelFollower
 from .watermark import Watermark
 
@@ -32,10 +33,17 @@ class _Stretch:
 
 class MonitorSession:
     def __init__(
-        self, kafka: Log, store: Store, saved: MonitorStore, settings: MonitorSettings, skip_gap: bool, clock: Clock
+        self,
+        kafka: Log,
+        store: Store,
+        saved: MonitorStore,
+        settings: MonitorSettings,
+        skip_gap: bool,
+        heartbeat: Heartbeat,
+        clock: Clock,
     ) -> None:
         self._kafka, self._store, self._saved, self._clock = kafka, store, saved, clock
-        self._settings = settings
+        self._settings, self._heartbeat = settings, heartbeat
         self._deployments = Deployments(store)
         self._topic = stored_feed(store, "transactions").topic
         self._stretches: deque[_Stretch] = deque()
@@ -44,7 +52,6 @@ class MonitorSession:
         self._deployment: Deployment | None = None
         self._now = 0.0
         self.lag = 0
-        self.rows = 0
         self.unsaved = True
 
         checkpoint, state = saved.load() or (Checkpoint(horizon=settings.horizon), None)
@@ -110,12 +117,14 @@ class MonitorSession:
             for entry, data in page:
                 block = self._noted(entry, unpack_block(data))
                 self._monitor.add_block(block)
-                self.rows += len(block)
+                self._heartbeat.count(len(block))
             self.checkpoint.ledger = page[-1][0]
 
     def _noted(self, entry: str, block: LedgerBlock) -> LedgerBlock:
         if not self._stretches or self._stretches[-1].rows >= BATCH_RECORDS:
             self._stretches.append(_Stretch())
+            if self._heartbeat.silent_for() > 3 * HEARTBEAT_SECONDS:
+                self._heartbeat.beat("catching up")
         stretch = self._stretches[-1]
         # A stray time far in the future must not hold the whole ledger in Redis.
         plausible = block.times < max(self._now, self._clock.time()) + self._settings.horizon

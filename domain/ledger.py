@@ -38,6 +38,16 @@ class LedgerBlock:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @staticmethod
+    def joined(blocks: Sequence["LedgerBlock"]) -> "LedgerBlock":
+        """Blocks of one revision as one."""
+        if len(blocks) == 1:
+            return blocks[0]
+        names = [name for name in (*_PER_ROW, "feature_bins") if getattr(blocks[0], name) is not None]
+        return replace(
+            blocks[0], **{name: np.concatenate([getattr(block, name) for block in blocks]) for name in names}
+        )
+
     def split(self, places: Sequence[int]) -> Iterator["LedgerBlock"]:
         """The rows before the first place, from there to the next, and so on to the end."""
         per_row = {name: values for name in _PER_ROW if (values := getattr(self, name)) is not None}

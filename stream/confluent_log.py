@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -22,7 +22,7 @@ from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # pyright: 
 
 from ..domain import ServerUnavailable, TauwatchError
 from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
-from .log import NO_RECORDS, REQUEST_SECONDS, Log, OffsetGap, Offsets, Reader, Records, Start, Topic, Writer
+from .log import NO_RECORDS, REQUEST_SECONDS, Log, OffsetGap, Offsets, Outgoing, Reader, Records, Start, Topic, Writer
 
 _CONSUMER = {
     "enable.auto.commit": False,
@@ -36,7 +36,13 @@ _CONSUMER = {
     "fetch.queue.backoff.ms": 5,
     "queued.max.messages.kbytes": 16384,
 }
-_PRODUCER = {"enable.idempotence": True, "linger.ms": 5, "message.timeout.ms": 0, "delivery.report.only.error": True}
+_PRODUCER = {
+    "enable.idempotence": True,
+    "allow.auto.create.topics": False,
+    "linger.ms": 5,
+    "message.timeout.ms": 0,
+    "delivery.report.only.error": True,
+}
 _REFUSALS = {KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError.SASL_AUTHENTICATION_FAILED}
 _PASSING = {
     KafkaError._ALL_BROKERS_DOWN,
@@ -192,7 +198,7 @@ class _ConfluentWriter(Writer):
                 {**config, "on_delivery": lambda error, _: error and self._failures.append(error)}
             )
 
-    def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
+    def _send(self, topic: str, records: Outgoing) -> None:
         produce = self._producer.produce
         with _translated(self._servers):
             for partition, key, value in records:
@@ -202,7 +208,7 @@ class _ConfluentWriter(Writer):
                     self.flush()
                     produce(topic, value, key, partition)
 
-    def flush(self) -> None:
+    def _flush(self) -> None:
         deadline = time.monotonic() + DELIVERY_SECONDS
         # Short waits, so that Ctrl-C is heard.
         while self._producer.flush(0.2):

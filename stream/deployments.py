@@ -56,9 +56,11 @@ class Deployments:
         while True:
             history = self.history()
             known = {choice.model for past in history for choice in (past.active, past.shadow) if choice}
-            # A bundle that has scored nothing was the wrong one, and stands in nobody's way.
-            if card.id in known and (read_counts(self._store)["scored"] or history[-1].active.model == card.id):
+            if card.id in known:
                 return
+            # A model that has scored nothing may itself have been the wrong one.
+            if history and read_counts(self._store)["scored"]:
+                self._check_fit(history[-1], card)
             try:
                 self._deploy(history[-1] if history else None, card, bundle, "a scorer started with it")
                 return

@@ -28,7 +28,7 @@ from kafka import (
 
 from ..domain import ServerUnavailable, TauwatchError
 from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
-from .log import REQUEST_SECONDS, Log, OffsetGap, Offsets, Reader, Records, Start, Topic, Writer
+from .log import REQUEST_SECONDS, Log, OffsetGap, Offsets, Outgoing, Reader, Records, Start, Topic, Writer
 
 _REQUEST_MS = int(REQUEST_SECONDS * 1000)
 _COMMON = {"bootstrap_timeout_ms": _REQUEST_MS // 2, "reconnect_backoff_max_ms": 1000}
@@ -220,12 +220,12 @@ class _KafkaPythonWriter(Writer):
         self._producer, self._servers = producer, servers
         self._unconfirmed: list[Any] = []
 
-    def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
+    def _send(self, topic: str, records: Outgoing) -> None:
         send = self._producer.send
         with _translated(self._servers):
             self._unconfirmed += [send(topic, value, key, partition=partition) for partition, key, value in records]
 
-    def flush(self) -> None:
+    def _flush(self) -> None:
         sent, self._unconfirmed = self._unconfirmed, []
         with _translated(self._servers):
             self._producer.flush(DELIVERY_SECONDS)

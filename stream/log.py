@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import compress
 from typing import Literal, NamedTuple, Self
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ..domain import ServerUnavailable, TauwatchError
 
 Offsets = dict[int, int]
+Outgoing = Iterable[tuple[int, bytes | None, bytes | None]]
 Start = Literal["earliest", "latest"] | float
 """A place in a topic: one of its ends, or the time at which records were sent."""
 
@@ -125,13 +127,31 @@ class Reader(Closing):
 
 
 class Writer(Closing):
-    @abstractmethod
-    def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
+    """Waits through an outage by itself. Once it gives up, some records may be lost, so that is never tried again."""
+
+    def send(self, topic: str, records: Outgoing) -> None:
         """Queue (partition, key, value) records. Their order holds within a partition."""
+        with _final():
+            self._send(topic, records)
+
+    def flush(self) -> None:
+        """Wait until the brokers have everything."""
+        with _final():
+            self._flush()
 
     @abstractmethod
-    def flush(self) -> None:
-        """Wait until the brokers have everything, or raise."""
+    def _send(self, topic: str, records: Outgoing) -> None: ...
+
+    @abstractmethod
+    def _flush(self) -> None: ...
+
+
+@contextmanager
+def _final() -> Iterator[None]:
+    try:
+        yield
+    except ServerUnavailable as error:
+        raise TauwatchError(f"{error}. Run this command again to send the rest") from None
 
 
 class Log(Closing):

@@ -1,9 +1,9 @@
 """A log in this process's memory, for the demo."""
 
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from .log import NO_RECORDS, Log, OffsetGap, Offsets, Reader, Records, Start, Topic, Writer
+from .log import NO_RECORDS, Log, OffsetGap, Offsets, Outgoing, Reader, Records, Start, Topic, Writer
 
 _Partitions = list[list[bytes | None]]
 
@@ -27,12 +27,12 @@ class MemoryLog(Log, Writer):
     def writer(self) -> Writer:
         return self
 
-    def send(self, topic: str, records: Iterable[tuple[int, bytes | None, bytes | None]]) -> None:
+    def _send(self, topic: str, records: Outgoing) -> None:
         partitions = self._topics[topic][1]
         for partition, _, value in records:
             partitions[partition].append(value)
 
-    def flush(self) -> None:
+    def _flush(self) -> None:
         pass
 
     def close(self) -> None:

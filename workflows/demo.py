@@ -30,11 +30,12 @@ from .backtest import backtest
 
 log = logging.getLogger(__name__)
 
-_SYNTHETIC = {"rows": 480_000, "days": 100.0, "fraud_rate": 0.005}
-_SYNTHETIC_TRAINING = TrainingOptions(fractions=(10, 10, 80), forest=ForestShape(trees=100))
+_SYNTHETIC = {"rows": 480_000, "days": 120.0, "fraud_rate": 0.005}
+_SYNTHETIC_TRAINING = TrainingOptions(fractions=(9, 8, 83), forest=ForestShape(trees=100))
 # Enough for the monitor to learn the delays, and then to see a drift.
 _HORIZONS = 4
 _FRAUDS = 600
+_STRENGTH = 1.5
 _MOST_TRANSACTIONS = 1_000_000
 _LIVE_FIELDS = ("summary", "transactions", "alerts", "dead_letters", "duplicates", "cost", "flags", "monitor")
 
@@ -63,23 +64,25 @@ def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryLog, store: S
     log.info("Training a forest of %d trees with %s", options.forest.trees, options.engine)
     bundle = train(table, options).bundle
     log.info("The threshold that costs least is %.3g", bundle.policy.threshold)
-    plan = make_plan(table, bundle, TrafficOptions(loop=1 if synthetic else _passes(table, bundle), scenarios=(scenario,), seed=seed))
-    times = plan.traffic.times
-    log.info(
-        "Replaying %s of traffic, with a simulated %s injected", format_duration(times[-1] - times[0]), scenario.name
-    )
+    passes, span = _passes(table, bundle, loop=not synthetic)
+    injected = Scenario(scenario.name, span / 3 if scenario.after is None else scenario.after)
+    plan = make_plan(table, bundle, TrafficOptions(loop=passes, scenarios=(injected,), strength=_STRENGTH, seed=seed))
+    log.info("Replaying %s of traffic, with a simulated %s injected", format_duration(span), scenario.name)
     _stream(plan, bundle, kafka, store)
     live = read_status(store)
     offline = backtest(plan, bundle, MonitorSettings(horizon=plan.schema.horizon, drift=False))
     return replace(offline, **{name: getattr(live, name) for name in _LIVE_FIELDS})
 
 
-def _passes(table: Table, bundle: Bundle) -> int:
+def _passes(table: Table, bundle: Bundle, loop: bool) -> tuple[int, float]:
+    """How often to send the held-out rows, and the time that they then span."""
     assert table.frauds is not None
     held_out = ~bundle.seen_rows(table)
-    period = loop_period(float(np.ptp(table.times[held_out])), table.schema.has_calendar)
+    span = float(np.ptp(table.times[held_out]))
+    period = loop_period(span, table.schema.has_calendar)
     wanted = max(_HORIZONS * table.schema.horizon / period, _FRAUDS / max(1, int(table.frauds[held_out].sum())))
-    return max(1, min(math.ceil(wanted), _MOST_TRANSACTIONS // int(held_out.sum())))
+    passes = max(1, min(math.ceil(wanted), _MOST_TRANSACTIONS // int(held_out.sum()))) if loop else 1
+    return passes, span + (passes - 1) * period
 
 
 def _stream(plan: Plan, bundle: Bundle, kafka: MemoryLog, store: Store) -> None:

@@ -64,8 +64,11 @@ def test_a_change_on_top_of_an_old_revision_is_refused(deployments):
 
 
 def test_a_model_for_other_data_is_refused(deployments, other):
+    alien = replace(other, schema=replace(other.schema, numeric=("x",), categorical=()))
     with pytest.raises(TauwatchError, match="for other data"):
-        deployments.deploy(replace(other, schema=replace(other.schema, numeric=("x",), categorical=())), b"", "")
+        deployments.deploy(alien, b"", "")
+    with pytest.raises(TauwatchError, match="for other data"):
+        deployments.deploy_if_new(alien, b"")
 
 
 def test_new_prices_move_the_threshold_to_their_break_even(deployments):

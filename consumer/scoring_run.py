@@ -1,0 +1,69 @@
+"""Scoring on from the offsets that Redis had, for as long as Redis agrees."""
+
+from ..domain import Clock
+from ..stream.log import Reader, Records
+from ..stream.progress import MAX_ALERTS_PER_COMMIT, Advance, Progress, commit, read_counts
+from ..stream.store import Store
+from ..stream.workers import Heartbeat
+from .partition_times import PartitionTimes
+from .probation import Probation
+from .scoring import Scoring
+from .unwritten import Unwritten
+
+
+class Refused(Exception):
+    """The offsets, the topic or the deployment are no longer those that the run began with."""
+
+
+class ScoringRun:
+    def __init__(self, store: Store, scoring: Scoring, progress: Progress, heartbeat: Heartbeat, clock: Clock) -> None:
+        self._store, self._scoring, self._heartbeat, self._clock = store, scoring, heartbeat, clock
+        self.topic_id, self._offsets = progress.topic_id, progress.offsets
+        self._times = PartitionTimes(progress.times)
+        self._unwritten = Unwritten()
+        model = scoring.deployment.active.model
+        self._probation = Probation(model, proven=read_counts(store)[f"scored:{model}"] > 0)
+
+    def take(self, records: Records) -> None:
+        """The next records of our partitions, if any."""
+        if self._probation.held:
+            records = self._probation.held + records
+        if records:
+            self._score(records)
+        elif self._unwritten.records:
+            self._write()
+
+    def write_all(self, reader: Reader) -> None:
+        """Also moves on over offsets that hold no record. Even with nothing to write, it shows if Redis agrees."""
+        if not self._probation.held:
+            ours = {partition: offset for partition, offset in self._offsets.items() if partition in reader.assigned}
+            reached = ours | self._unwritten.offsets
+            positions = reader.positions()
+            self._unwritten.offsets = {part: max(offset, positions.get(part, 0)) for part, offset in reached.items()}
+            self._write()
+            reader.commit({partition: self._offsets[partition] for partition in ours})
+
+    def _score(self, records: Records) -> None:
+        decoded, outcome = self._scoring.score(records)
+        now = self._clock.time()
+        if self._probation.holds(records, outcome, now):
+            return
+        if len(outcome.alerts) > MAX_ALERTS_PER_COMMIT:
+            for first in range(0, len(records), MAX_ALERTS_PER_COMMIT):
+                self._score(records[first : first + MAX_ALERTS_PER_COMMIT])
+            return
+        offsets, partitions = records.next_offsets(), records.partitions[decoded.rows]
+        for partition in offsets:
+            self._times.add(partition, decoded.transactions.times[partitions == partition])
+        self._unwritten.add(outcome, offsets, len(records), now)
+        if self._unwritten.is_due(now):
+            self._write()
+
+    def _write(self) -> None:
+        unwritten, self._unwritten = self._unwritten, Unwritten()
+        advances = {part: Advance(self._offsets[part], at, self._times[part]) for part, at in unwritten.offsets.items()}
+        revision, topic = self._scoring.deployment.revision, self._scoring.feed.topic
+        if not commit(self._store, revision, topic, self.topic_id, advances, unwritten.outcome()):
+            raise Refused
+        self._offsets |= unwritten.offsets
+        self._heartbeat.count(unwritten.records)
