@@ -1,5 +1,6 @@
 """The monitor service. One is active for each pipeline, and any others stand by."""
 
+import gc
 import logging
 import time
 from collections.abc import Mapping
@@ -142,4 +143,5 @@ class MonitorService(Closing):
     def _drop_session(self) -> None:
         if self._session:
             self._session.close()
-        self._session = None
+            self._session = None
+            gc.collect()  # or a horizon of transactions is in memory twice

@@ -18,6 +18,7 @@ from forests import CACHE, data_file, paper_forest
 from kernel import onnxruntime
 from score_file import save_models
 
+from tauwatch.datasets import read_table
 from tauwatch.models import Bundle
 from tauwatch.stream.deployments import Deployments
 from tauwatch.stream.kafka_settings import KafkaSettings
@@ -64,7 +65,8 @@ class Bench(ExitStack):
         return read_counts(self.store)["scored"]
 
     def threshold_for(self, alert_rate: float) -> float:
-        return float(np.quantile(self.bundle.forest.score(self.held_out), 1 - alert_rate)) + 1e-6
+        scores = self.bundle.score(read_table(ULB).transactions())
+        return float(np.quantile(scores, 1 - alert_rate)) - 1e-6
 
     @contextmanager
     def running(self, command: list[object]) -> Iterator[psutil.Popen]:

@@ -134,15 +134,17 @@ def test_chaos(private_servers, cards):
     with Pipeline(servers.env, Store.connect(servers.redis, "chaos"), cards) as pipeline:
         chaos, struck = Chaos(pipeline, servers, commands), Counter()
         wait_for(lambda: chaos.status().transactions)
+        due = time.monotonic()  # by the clock, as the replay goes, however long a restart takes
         for (action, target), _ in zip(chaos.faults(), range(FAULTS), strict=False):
             under_load = chaos.status().transactions < expected["transactions"]
             action(target)
             struck[f"{action.__name__} {target}"] += under_load
-            chaos.pass_time(chaos.random.uniform(0.2, 1.6) * SECONDS_PER_FAULT)
+            due += chaos.random.uniform(0.2, 1.6) * SECONDS_PER_FAULT
+            chaos.pass_time(max(0.3, due - time.monotonic()))
         wait_for(lambda: chaos.status().monitor.clock == expected["monitor"]["clock"], "the end", 180 + 5 * FAULTS)
         print(f"{struck.total()} faults under load, over {expected['transactions']:,} transactions: {dict(struck)}")
-        assert struck.total() >= 0.8 * FAULTS
         assert pipeline.alerted() == sorted(alerted)
         status = pipeline.json("status")
         for field in ("transactions", "alerts", "duplicates", "dead_letters", "cost", "flags"):
             assert status[field] == expected[field]
+        assert struck.total() >= 0.8 * FAULTS
