@@ -64,7 +64,7 @@ class Queue:
             assert self._timed(name, lambda path=path: self._client.get(path)).status_code == 200
 
     def _add(self, number: int) -> None:
-        assert commit(self._store, 1, "topic", "topic id", {}, Outcome(alerts=list(islice(self._alerts, number))))
+        assert commit(self._store, 1, "topic", "topic id", {}, Outcome(alerts=list(islice(self._alerts, number))), "")
 
     def _timed(self, name: str, call: Callable[[], Result]) -> Result:
         start = time.perf_counter()

@@ -72,6 +72,7 @@ def describe(result: Backtest) -> str:
     }
     del facts["Event time"]
     parts = [
+        click.style(printable(result.summary), bold=True),
         "\n".join(f"{name:<14}{text}" for name, text in facts.items()),
         performance_table(snapshot),
         timeline(result),

@@ -69,7 +69,7 @@ def consume(
     from ..stream.feed import save_feed
     from ..stream.names import Topics
     from ..stream.progress import read_progress
-    from ..stream.transaction_wire import mappable_fields
+    from ..stream.transaction_wire import TransactionDecoder, mappable_fields
     from ..workflows.pipeline import FeedChoices
 
     store, kafka = servers.store(), servers.kafka()
@@ -77,6 +77,7 @@ def consume(
     bundle = Bundle.load(model) if model else Bundle.from_bytes(deployments.bundle(deployments.current().active.model))
     choices = FeedChoices(topic, dict(paths) or None, time_unit, alert_fields)
     feed = choices.applied_to(store, "transactions", mappable_fields(bundle.schema), bool(progress.topic_id))
+    TransactionDecoder(bundle.schema, feed, extras=feed.alert_fields)  # refuses a mapping that cannot be
     if dry_run:
         starts = kafka.offsets(feed.topic, start or "earliest") | progress.offsets
         deployed = deployments.latest()
@@ -93,8 +94,8 @@ def consume(
             raise TauwatchError(f"say where to begin in topic {feed.topic}: --from earliest, latest or a time")
     store.refuse_eviction()
     kafka.describe(feed.topic)  # a wrong address or password ends it here, before anything is stored
-    save_feed(store, "transactions", feed)
     deployments.deploy_if_new(bundle.card, bundle.to_bytes())
+    save_feed(store, "transactions", feed)
     with Scorer(kafka, store, start or "earliest", skip_gap) as scorer, serving(listener, store, scorer.heartbeat):
         run(scorer, stop, until_drained)
     if as_json:

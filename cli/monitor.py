@@ -59,6 +59,7 @@ def monitor(
     from ..consumer.webhook import Webhook
     from ..monitor import MonitorSettings
     from ..stream.feed import save_feed
+    from ..stream.label_wire import LabelDecoder
     from ..stream.monitor_store import read_checkpoint
     from ..workflows.pipeline import FeedChoices
 
@@ -71,8 +72,9 @@ def monitor(
     choices = FeedChoices(labels_topic, dict(paths) or None, label_time_unit)
     feed = choices.applied_to(store, "labels", _LABEL_FIELDS, bool(checkpoint and checkpoint.labels_topic_id))
     (kafka.require if labels_topic else kafka.describe)(feed.topic)
-    save_feed(store, "labels", feed)
+    LabelDecoder(feed)  # refuses a mapping that cannot be
     posting = Webhook(store, webhook, webhook_kinds) if webhook else None
+    save_feed(store, "labels", feed)
     with (
         MonitorService(kafka, store, chosen, skip_gap, keep_alerts) as service,
         serving(listener, store, service.heartbeat),

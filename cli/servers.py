@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Servers:
     name: str
     redis_url: str = field(repr=False)
-    kafka_servers: str
+    kafka_servers: str | None
     client: str | None
     kafka_config: Path | None
 
@@ -32,7 +32,9 @@ class Servers:
         """Closed when the command ends."""
         from ..stream.kafka_settings import KafkaSettings, read_properties
 
-        settings = KafkaSettings(self.kafka_servers, self.client, read_properties(self.kafka_config))
+        properties = read_properties(self.kafka_config)
+        from_file = properties.pop("bootstrap.servers", "127.0.0.1:9092")
+        settings = KafkaSettings(self.kafka_servers or from_file, self.client, properties)
         return click.get_current_context().with_resource(settings.connect())
 
 
@@ -46,7 +48,7 @@ server_options = option_group(
     Servers,
     _setting("--name", "name", "The pipeline.", default="tauwatch"),
     _setting("--redis", "redis_url", "Redis.", default="redis://127.0.0.1:6379/0", metavar="URL"),
-    _setting("--kafka", "kafka_servers", "Kafka's brokers.", default="127.0.0.1:9092", metavar="HOST:PORT,…"),
+    _setting("--kafka", "kafka_servers", "Kafka's brokers.  [default: 127.0.0.1:9092]", metavar="HOST:PORT,…"),
     _setting(
         "--client",
         "client",

@@ -74,7 +74,7 @@ def retry_dead_letters(kafka: Log, store: Store) -> Retried:
         decoded, outcome = scoring.score(records)
         passed = [entries[int(records.partitions[row]), int(records.offsets[row])] for row in decoded.rows]
         scored = Outcome(outcome.block, outcome.alerts, (), outcome.unseen_categories, passed)
-        if not commit(store, scoring.deployment.revision, topic, topic_id, {}, scored):
+        if not commit(store, scoring.deployment.revision, topic, topic_id, {}, scored, scoring.proof):
             raise TauwatchError("the model or the dead letters changed meanwhile: run this again for the rest")
         result.scored += len(passed)
         result.still_dead += len(outcome.dead)

@@ -12,9 +12,11 @@ from ..domain.times import format_duration
 from ..monitor import MonitorSettings
 from ..stream.alert_queue import ALERTS_KEPT, AlertQueue
 from ..stream.deployments import Deployments
+from ..stream.feed import stored_feed
+from ..stream.label_wire import replay_is_running
 from ..stream.log import Closing, Log
 from ..stream.monitor_store import MonitorStore, Superseded, read_checkpoint
-from ..stream.progress import read_progress
+from ..stream.progress import read_counts, read_progress
 from ..stream.store import Store
 from ..stream.workers import HEARTBEAT_SECONDS, SILENCE_SECONDS, WATCHING, Heartbeat, live_workers
 from .monitor_session import MonitorSession
@@ -64,20 +66,28 @@ class MonitorService(Closing):
         return worked
 
     def drained(self) -> bool:
-        now = self._clock.time()
-        if any(worker.role == "scorer" for worker in live_workers(self._store)):
+        """Judged by what is saved, so that it also holds for a monitor that stands by."""
+        store, kafka, now = self._store, self._kafka, self._clock.time()
+        if any(worker.role == "scorer" for worker in live_workers(store)):
             self._scorer_seen_at = now
         deserted = now - self._scorer_seen_at > SILENCE_SECONDS
-        if deserted:
-            Deployments(self._store).current()
-        if self._session is None or not (read_progress(self._store).topic_id or deserted):
+        progress = read_progress(store)
+        if not progress.topic_id:
+            return deserted and bool(Deployments(store).current())
+        self.flush()
+        lag = progress.lag(kafka.offsets(stored_feed(store, "transactions").topic, "latest"))
+        if lag and not deserted:
             return False
-        replay, lag = self._session.checkpoint.replay, self._session.lag
-        if (lag and not deserted) or (replay and replay.is_running(now)):
+        saved, labels = read_checkpoint(store), stored_feed(store, "labels").topic
+        if saved is None:
+            return not (read_counts(store)["scored"] or replay_is_running(kafka, labels, now))
+        ends = kafka.offsets(labels, "latest") if kafka.describe(labels) else {}
+        read = (saved.ledger, saved.verdicts, saved.labels, saved.lag) == (*self._saved.stream_ends(), ends, lag)
+        if not read or (saved.replay and saved.replay.is_running(now)):
             return False
         if lag:
             log.warning("No scorer is running, and %s records are still to be scored", f"{lag:,}")
-        return not self.step() and self.flush()
+        return True
 
     def flush(self) -> bool:
         """Save now, and say whether that worked."""
@@ -104,15 +114,16 @@ class MonitorService(Closing):
         if self._upkeep.due():
             self.flush()
             AlertQueue(self._store).trim(self._alerts_kept)
-            self.heartbeat.beat(WATCHING, session.lag)
+            self.heartbeat.beat(WATCHING, session.checkpoint.lag)
         return worked
 
     def _take_over(self) -> MonitorSession | None:
         deployments = Deployments(self._store)
         deployment = deployments.latest()
-        if deployment is None:
-            return self._wait("waiting for a scorer to deploy a model")
-        self._kafka.describe(self._store.name)  # loading is costly, so not while Kafka is away
+        # The model gives the horizon, and one that has scored nothing may be the wrong model.
+        if deployment is None or not read_counts(self._store)["scored"]:
+            return self._wait("waiting for the first transaction")
+        self._kafka.describe(stored_feed(self._store, "labels").topic)  # loading is costly, so not while Kafka is away
         if not self._saved.take_lease():
             return self._wait("standing by")
         horizon = deployments.card(deployment.active.model).schema.horizon

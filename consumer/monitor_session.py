@@ -4,6 +4,8 @@ import logging
 from collections import deque
 from dataclasses import dataclass
 
+from msgspec.structs import astuple
+
 from ..domain import Clock, Deployment, Flag, LedgerBlock, Move
 from ..domain.label import label_rows
 from ..monitor import Monitor, MonitorSettings
@@ -20,6 +22,9 @@ from .label_follower import LabelFollower
 from .watermark import Watermark
 
 log = logging.getLogger(__name__)
+
+# A producer may run time on to let its last transactions mature, but not by more.
+_MARK_HORIZONS = 3
 
 
 @dataclass(slots=True)
@@ -51,7 +56,6 @@ class MonitorSession:
         self._flags: list[Flag] = []
         self._deployment: Deployment | None = None
         self._now = 0.0
-        self.lag = 0
         self.unsaved = True
 
         checkpoint, state = saved.load() or (Checkpoint(horizon=settings.horizon), None)
@@ -69,9 +73,9 @@ class MonitorSession:
     def catch_up(self) -> bool:
         """Read all that is new, and judge every boundary that is now whole. The order of the reads matters."""
         checkpoint = self.checkpoint
-        before = checkpoint.ledger, checkpoint.labels, checkpoint.verdicts, self._monitor.clock, self._deployment
+        before = self._position()
         # 1. How far the scorers are. All that they had scored by then is in the ledger.
-        progress, ledger_end = read_progress(self._store), self._saved.ledger_end()
+        progress, ledger_end = read_progress(self._store), self._saved.stream_ends()[0]
         self._now = max([self._now, *progress.times.values()])
         self._follow_deployment()
         self._read_ledger(ledger_end)
@@ -82,13 +86,13 @@ class MonitorSession:
         now = checkpoint.marked_time if replaying else max(self._now, checkpoint.marked_time)
         if progress.topic_id:
             ends = self._kafka.offsets(self._topic, "latest")
-            self.lag = progress.lag(ends)
+            checkpoint.lag = progress.lag(ends)
             self._judge(self._watermark.update(progress, now, ends))
-        after = checkpoint.ledger, checkpoint.labels, checkpoint.verdicts, self._monitor.clock, self._deployment
-        self.unsaved |= after != before
+        moved = self._position() != before
+        self.unsaved |= moved
         if self._flags:
             self.save()
-        return after != before
+        return moved
 
     def save(self, moved: Deployment | None = None) -> None:
         self._saved.save(self.checkpoint, self._monitor.save(), self._monitor.snapshot(), self._flags, moved)
@@ -103,6 +107,9 @@ class MonitorSession:
 
     def close(self) -> None:
         self._labels.close()
+
+    def _position(self) -> object:
+        return astuple(self.checkpoint), self._monitor.clock, self._deployment
 
     def _follow_deployment(self) -> None:
         deployment = self._deployments.current()
@@ -146,10 +153,14 @@ class MonitorSession:
         checkpoint = self.checkpoint
         if found.labels:
             self._monitor.add_labels(label_rows(found.labels))
+        checkpoint.replay = found.replay or checkpoint.replay
+        present = max(self._now, self._clock.time(), checkpoint.replay.clock if checkpoint.replay else 0)
         for mark in found.marks:
+            if mark.event_time > present + _MARK_HORIZONS * self._settings.horizon:
+                found.causes.append("a mark lies far in the future, and would mature everything at once")
+                continue
             self._monitor.add_mark(mark)
             checkpoint.marked_time = max(checkpoint.marked_time, mark.event_time)
-        checkpoint.replay = found.replay or checkpoint.replay
         if found.causes:
             checkpoint.unreadable_labels += len(found.causes)
             log.warning("Passed over %d labels that cannot be read: %s", len(found.causes), found.causes[0])

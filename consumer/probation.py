@@ -24,8 +24,8 @@ class Probation:
             first = outcome.dead[0]
             raise TauwatchError(
                 f"model {self._model} could score none of the first {len(records):,} records of topic {first.topic}, "
-                f"which stay unread: {first.cause}. Is it the right bundle for this topic? `consume --dry-run` shows "
-                "more, and `model rollback` undoes a deployment"
+                f"which stay unread: {first.cause}. Are they the right bundle and --field names? `consume --dry-run` "
+                "shows more, and `model rollback` undoes a deployment"
             )
         if len(records) > len(self.held):
             self._held_until = now + _HOLD_SECONDS

@@ -70,12 +70,14 @@ class Scorer(Closing):
     def drained(self) -> bool:
         if self._reader is None and self._clock.time() - self._started_at > _TOPIC_WAIT_SECONDS:
             self._kafka.require(self._topic)
-        labels = Topics(self._store.name).labels
+        ours = Topics(self._store.name)
         # Again after asking, since a replay may have sent its last records in between.
         return (
             self._write_all()
             and self._lag() == 0
-            and not replay_is_running(self._kafka, labels, self._clock.time())
+            and not (
+                self._topic == ours.transactions and replay_is_running(self._kafka, ours.labels, self._clock.time())
+            )
             and self._lag() == 0
         )
 

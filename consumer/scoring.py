@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import Alert, Categories, Deployment, LedgerBlock, Transactions
+from ..domain import Alert, Categories, Deployment, LedgerBlock, Schema, Transactions
 from ..domain.ledger import drift_sample
 from ..domain.transactions import hash_entities, hash_ids
 from ..models import Bundle
@@ -40,6 +40,10 @@ def ledger_block(
     )
 
 
+def _columns(schema: Schema) -> object:
+    return schema.numeric, schema.categorical, schema.amount_column
+
+
 def _warmed(bundle: Bundle) -> Bundle:
     """Compiled code loads on first use, and no transaction should wait for that."""
     schema, rows = bundle.schema, 512
@@ -59,6 +63,9 @@ class Scoring:
     def __init__(self, deployments: Deployments, feed: Feed, before: "Scoring | None" = None) -> None:
         self.deployment = deployments.current()
         self.feed = feed
+        reading = hash_ids([repr((sorted(feed.paths.items()), feed.time_unit))])[0]
+        self.proof = f"scored:{self.deployment.active.model}:{reading:x}"
+        """The name under which Redis counts what this model has scored with these field names."""
         loaded = before._bundles if before else {}
         self._bundles: dict[str, Bundle] = {
             choice.model: loaded.get(choice.model) or _warmed(Bundle.from_bytes(deployments.bundle(choice.model)))
@@ -90,7 +97,7 @@ class Scoring:
         if shadow is None:
             return block
         bundle, transactions = self._bundles[shadow.model], decoded.transactions
-        if bundle.schema != self.bundle.schema:
+        if _columns(bundle.schema) != _columns(self.bundle.schema):
             transactions = self.decoder.lenient_transactions(decoded.records, bundle.schema)
         scores = bundle.score(transactions)
         alerts = shadow.policy.decide(scores, transactions.amounts)

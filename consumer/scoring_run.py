@@ -21,8 +21,7 @@ class ScoringRun:
         self.topic_id, self._offsets = progress.topic_id, progress.offsets
         self._times = PartitionTimes(progress.times)
         self._unwritten = Unwritten()
-        model = scoring.deployment.active.model
-        self._probation = Probation(model, proven=read_counts(store)[f"scored:{model}"] > 0)
+        self._probation = Probation(scoring.deployment.active.model, proven=read_counts(store)[scoring.proof] > 0)
 
     def take(self, records: Records) -> None:
         """The next records of our partitions, if any."""
@@ -54,7 +53,7 @@ class ScoringRun:
             return
         offsets, partitions = records.next_offsets(), records.partitions[decoded.rows]
         for partition in offsets:
-            self._times.add(partition, decoded.transactions.times[partitions == partition])
+            self._times.add(partition, decoded.transactions.times[partitions == partition], now)
         self._unwritten.add(outcome, offsets, len(records), now)
         if self._unwritten.is_due(now):
             self._write()
@@ -63,7 +62,7 @@ class ScoringRun:
         unwritten, self._unwritten = self._unwritten, Unwritten()
         advances = {part: Advance(self._offsets[part], at, self._times[part]) for part, at in unwritten.offsets.items()}
         revision, topic = self._scoring.deployment.revision, self._scoring.feed.topic
-        if not commit(self._store, revision, topic, self.topic_id, advances, unwritten.outcome()):
+        if not commit(self._store, revision, topic, self.topic_id, advances, unwritten.outcome(), self._scoring.proof):
             raise Refused
         self._offsets |= unwritten.offsets
         self._heartbeat.count(unwritten.records)

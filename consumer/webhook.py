@@ -2,13 +2,13 @@
 
 import http.client
 import logging
+import re
 import threading
 import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Collection
 from html import escape
-from urllib.parse import urlsplit
 
 import msgspec
 
@@ -27,8 +27,7 @@ _LAST_TRIES = 5
 
 class Webhook:
     def __init__(self, store: Store, url: str, kinds: Collection[str]) -> None:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][!-~]*)?", url, re.ASCII):
             raise TauwatchError("the webhook's URL should read https://host/path")
         self._store, self._url, self._kinds = store, url, kinds
         self._delivering = threading.Lock()

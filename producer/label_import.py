@@ -9,7 +9,7 @@ from ..datasets.labels import LabelRow
 from ..domain import Label, Mark, TauwatchError
 from ..domain.label import Source
 from ..domain.schema import DEFAULT_HORIZON
-from ..domain.times import format_time
+from ..domain.times import DAY, format_time
 from ..domain.transactions import hash_ids
 from ..stream.feed import Feed, stored_feed
 from ..stream.label_wire import encode_label, encode_mark, read_label_topic
@@ -40,8 +40,10 @@ def import_labels(
     if feed != Feed(Topics(store.name).labels):
         raise TauwatchError(f"this pipeline reads labels from your own topic {feed.topic}, which tauwatch never writes")
     horizon = checkpoint.horizon if checkpoint else DEFAULT_HORIZON
-    if complete_through is not None and complete_through > max(wall_time, now + 2 * horizon):
+    if complete_through is not None and complete_through > max(wall_time, now) + DAY:
         raise TauwatchError(f"--complete-through {format_time(complete_through)} is in the future")
+    if not (now or complete_through) and any(row.time is None for row in rows):
+        raise TauwatchError("these labels have no time, and the pipeline has none yet: give --complete-through")
     create_labels_topic(kafka, store.name, horizon)
     known = read_label_topic(kafka, feed).labels
     dated = set(known)

@@ -99,7 +99,7 @@ class AlertQueue:
     def verdicts(self, ids: list[str]) -> list[str]:
         """Each alert's verdict, or "" where it has none."""
         stored = self._store.call("hmget", self._store.keys.entries, ids)
-        return [(entry or b"").decode().partition(" ")[2] for entry in stored]
+        return [(entry or b"").decode().partition(" ")[2].partition(" ")[0] for entry in stored]
 
     def trim(self, kept: int = ALERTS_KEPT) -> None:
         """Delete alerts that every group has finished, except the newest ``kept``. The monitor calls this."""

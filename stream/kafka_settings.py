@@ -1,6 +1,7 @@
 """Where Kafka is, which client to use, and the settings that both clients share."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -34,6 +35,10 @@ class KafkaSettings:
     properties: dict[str, str] = field(default_factory=dict, repr=False)
 
     def connect(self) -> Log:
+        if not all(
+            re.fullmatch(r"\s*([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?\s*", server) for server in self.servers.split(",")
+        ):
+            raise TauwatchError("Kafka's address should read HOST:PORT, with commas between several")
         has_confluent = find_spec("confluent_kafka") is not None
         if self.client == "confluent" and not has_confluent:
             raise TauwatchError("confluent-kafka is not installed: install tauwatch with its `confluent` extra")

@@ -32,6 +32,8 @@ class Checkpoint(Struct, kw_only=True):
     """The newest time that a mark has vouched for."""
     replay: ReplayProgress | None = None
     unreadable_labels: int = 0
+    lag: int = 0
+    """Records that were still to be scored. At 0, every boundary that was due had been judged."""
 
 
 class Superseded(Exception):
@@ -80,8 +82,10 @@ class MonitorStore:
             raise Superseded("its save was refused")
         self._saves += 1
 
-    def ledger_end(self) -> str:
-        return before_last(self._store, self._store.keys.ledger, 0).decode()
+    def stream_ends(self) -> tuple[str, str]:
+        """The last entries of the ledger and of the verdicts."""
+        keys = self._store.keys
+        return before_last(self._store, keys.ledger, 0).decode(), before_last(self._store, keys.verdicts, 0).decode()
 
     def ledger_pages(self, after: str, through: str) -> Iterator[list[tuple[str, bytes]]]:
         """Renews the lease as it goes. The entry ``after`` is never trimmed, so if it is gone, Redis was restored."""
@@ -104,7 +108,7 @@ class MonitorStore:
         keys = self._store.keys
         self._store.call("xtrim", keys.ledger, minid=ledger_entry, approximate=False)
         self._store.call("zremrangebyscore", keys.alerted, "-inf", f"({matured_before}")
-        if before_last(self._store, keys.verdicts, 0).decode() == verdict_entry:
+        if self.stream_ends()[1] == verdict_entry:
             self._store.call("xtrim", keys.verdicts, VERDICTS_KEPT)
 
 

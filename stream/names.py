@@ -29,7 +29,9 @@ class Keys:
         self.dead = prefix + "dead"  # stream: records that could not be scored
         self.alerts = prefix + "alerts"  # stream
         self.alerted = prefix + "alerted"  # sorted set: alerted ids by event time, over the horizon
-        self.entries = prefix + "entries"  # hash: alerted id to its place in the alerts stream, and its verdict
+        self.entries = (
+            prefix + "entries"
+        )  # hash: alerted id to its place in the alerts stream, and its verdict with its time
         self.waiting = prefix + "waiting"  # sorted set: ids that reviewers have yet to settle, by expected loss
         self.verdicts = prefix + "verdicts"  # stream
         self.flags = prefix + "flags"  # stream

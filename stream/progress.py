@@ -76,13 +76,19 @@ def place_partitions(store: Store, seen: Progress, topic_id: str, offsets: Offse
 
 
 def commit(
-    store: Store, revision: int, topic: str, topic_id: str, advances: Mapping[int, Advance], outcome: Outcome
+    store: Store,
+    revision: int,
+    topic: str,
+    topic_id: str,
+    advances: Mapping[int, Advance],
+    outcome: Outcome,
+    proof: str,
 ) -> bool:
     """False, with nothing written, if the offsets, the topic or the revision are no longer as expected."""
     block = outcome.block
     counts = {"dead_letters": len(outcome.dead) - len(outcome.retried), "unseen_categories": outcome.unseen_categories}
     if block:
-        counts |= {"scored": len(block), f"scored:{block.model}": len(block)}
+        counts |= {"scored": len(block), proof: len(block)}
     alerts = [entry_fields(alert) for alert in outcome.alerts]
     return bool(
         store.run(

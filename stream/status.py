@@ -1,5 +1,7 @@
 """One reading of a whole pipeline, from Redis alone."""
 
+import time
+
 from msgspec import Struct
 
 from ..domain import Deployment, Schema, Snapshot
@@ -7,7 +9,7 @@ from ..domain.raised import RaisedFlag
 from ..domain.snapshot import Cost
 from .deployments import Deployments
 from .flag_log import stored_flags
-from .monitor_store import read_checkpoint, read_snapshot
+from .monitor_store import Checkpoint, read_checkpoint, read_snapshot
 from .progress import read_counts
 from .store import Store
 from .workers import Worker, live_workers
@@ -62,7 +64,7 @@ def read_status(store: Store) -> Status:
         threshold=deployment.active.policy.threshold if deployment else None,
         cost=snapshot.overall.cost,
         flags=stored_flags(store),
-        problems=_problems(store, workers, lags[-1] if lags else 0, counts["scored"], snapshot),
+        problems=_problems(store, workers, lags[-1] if lags else 0, counts["scored"], snapshot, checkpoint),
         waiting_alerts=store.call("zcard", store.keys.waiting),
         unseen_categories=counts["unseen_categories"],
         unreadable_labels=checkpoint.unreadable_labels if checkpoint else 0,
@@ -76,7 +78,9 @@ def read_status(store: Store) -> Status:
     )
 
 
-def _problems(store: Store, workers: list[Worker], lag: int, scored: int, snapshot: Snapshot) -> list[str]:
+def _problems(
+    store: Store, workers: list[Worker], lag: int, scored: int, snapshot: Snapshot, checkpoint: Checkpoint | None
+) -> list[str]:
     problems: list[str] = []
     roles = {worker.role for worker in workers}
     unread = scored - snapshot.overall.transactions - snapshot.duplicates
@@ -84,6 +88,12 @@ def _problems(store: Store, workers: list[Worker], lag: int, scored: int, snapsh
         problems.append(f"No scorer is running, and {lag:,} records are waiting.")
     if unread > 0 and snapshot.overall.transactions and "monitor" not in roles:
         problems.append(f"No monitor is running: cost and advice leave out the last {unread:,} transactions.")
+    replay = checkpoint and checkpoint.replay
+    if replay and "monitor" in roles and not (replay.done or replay.is_running(time.time())):
+        problems.append(
+            f"A replay stopped after {replay.rows:,} transactions, and the monitor's clock waits for it: "
+            "repeat its command, or `tauwatch reset`."
+        )
     memory = store.memory()
     if memory.limit and memory.used >= PAUSE_AT_MEMORY_SHARE * memory.limit:
         cause = "The horizon cannot fit: raise maxmemory" if "monitor" in roles else "Start the monitor, which trims it"

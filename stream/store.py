@@ -63,7 +63,7 @@ class Store:
         store = cls(client, name or os.environ.get("TAUWATCH_NAME") or DEFAULT_NAME, address)
         store.call("ping")
         if store.info("cluster").get("cluster_enabled"):
-            store._client = redis.RedisCluster.from_url(url, **options)
+            store._client = store._guarded(redis.RedisCluster.from_url, url, **options)
         stored = store.call("get", store.keys.format)
         if not any_format and stored not in (None, b"%d" % FORMAT_VERSION):
             raise TauwatchError(

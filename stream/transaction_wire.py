@@ -49,16 +49,17 @@ class TransactionDecoder:
         """A record lacking what only the ``shadow`` model or ``extras`` want is still scored."""
         self._schema, self._feed = schema, feed
         required = {"transaction_id": ID, "event_time": float | str, **_types(schema)}
-        optional = dict.fromkeys(extras, Any) | (_types(shadow) if shadow else {})
-        optional |= {
-            name: kind for name, kind in ((schema.amount_column, _NUMBER), (schema.entity_column, _TEXT)) if name
-        }
+        optional: dict[str, Any] = dict.fromkeys(extras, Any)
+        if shadow:
+            optional |= dict.fromkeys(filter(None, (*shadow.inputs, shadow.amount_column)), Any)
+        for name, kind in ((schema.amount_column, _NUMBER), (schema.entity_column, _TEXT)):
+            optional |= {name: kind} if name else {}
         self._layout = RecordLayout(feed, required, optional)
 
     def decode(self, values: Sequence[bytes | None]) -> Decoded:
         causes: dict[int, str] = {}
         records, rows = self._records(values, causes)
-        transactions = self._transactions(records, self._schema)
+        transactions = self._transactions(records)
         sound = self._sound(records, transactions, rows, causes)
         if not sound.all():
             records = [records[place] for place in np.flatnonzero(sound)]
@@ -77,13 +78,27 @@ class TransactionDecoder:
         return float((name and self._layout.getter(name)(record)) or 0)
 
     def lenient_transactions(self, records: Sequence[Any], schema: Schema) -> Transactions:
-        """Decoded records as another model sees them. A number that it cannot take is missing."""
-        transactions = self._transactions(records, schema)
-        transactions.numbers[np.isinf(transactions.numbers)] = np.nan
-        transactions.amounts[np.isinf(transactions.amounts)] = 0
-        return transactions
+        """Decoded records as another model sees them. A value that it cannot take is missing."""
 
-    def _transactions(self, records: Sequence[Any], schema: Schema) -> Transactions:
+        def numbers(name: str) -> NDArray[np.float32]:
+            values = self.column(records, name)
+            return np.array(
+                [v if isinstance(v, int | float) and abs(v) <= _FLOAT32_MAX else None for v in values], np.float32
+            )
+
+        def categories(name: str) -> Categories:
+            return _categories([value if isinstance(value, _TEXT) else None for value in self.column(records, name)])
+
+        matrix = np.empty((len(records), len(schema.numeric)), np.float32)
+        for place, name in enumerate(schema.numeric):
+            matrix[:, place] = numbers(name)
+        amounts = (
+            np.nan_to_num(numbers(schema.amount_column)) if schema.amount_column else np.zeros(len(records), np.float32)
+        )
+        return Transactions(self._times(records), matrix, tuple(map(categories, schema.categorical)), amounts)
+
+    def _transactions(self, records: Sequence[Any]) -> Transactions:
+        schema = self._schema
         numbers = self._numbers(records, schema.numeric)
         amount = schema.amount_column
         if amount in schema.numeric:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import time
 from importlib.util import find_spec
 
 import numpy as np
@@ -44,7 +45,7 @@ class _SkippingClock:
     """Nothing else is running, so there is nothing to wait for."""
 
     def __init__(self) -> None:
-        self._now = 0.0
+        self._now = time.time()
 
     def time(self) -> float:
         return self._now

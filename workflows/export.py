@@ -17,6 +17,7 @@ from ..domain import Schema, TauwatchError
 from ..domain.label import label_rows
 from ..domain.transactions import hash_ids
 from ..monitor import join_labels
+from ..stream import AlertQueue
 from ..stream.deployments import Deployments
 from ..stream.feed import stored_feed
 from ..stream.label_wire import read_label_topic, read_verdicts
@@ -48,14 +49,15 @@ def export(kafka: Log, store: Store, path: Path, since: float, until: float, ext
     table, ids = _scored_transactions(kafka, store, schema, since, until, extras)
     labels = read_label_topic(kafka, stored_feed(store, "labels")).labels
     labels += [label for _, found in read_verdicts(store, "0-0", now) for label in found.labels]
-    alerted = hash_ids(id.decode() for id, _ in store.call("hscan_iter", store.keys.entries, count=1000))
+    declined = AlertQueue(store).read() if checkpoint.alert_action == "decline" else ()
+    alerted = hash_ids(alert.transaction_id for alert in declined)
     frauds, label_times, exposure = join_labels(
         ids,
         to_numpy(table[TIME]),
         np.isin(ids, alerted),
         label_rows(labels),
         horizon=checkpoint.horizon,
-        as_of=max(now, checkpoint.marked_time),
+        as_of=max(now, checkpoint.marked_time) + 1,  # a corrected verdict lies just after the present
         feed=snapshot.labels,
         alert_action=checkpoint.alert_action,
     )

@@ -75,9 +75,8 @@ def main() -> None:
         print(f"\n{'':<14}{'a tenth: CPU s':>15}{'MB':>7}{'whole: CPU s':>15}{'MB':>7}{'wall s':>8}{'CPU ratio':>11}")
         for name, (wall, cpu, megabytes) in large.items():
             _, small_cpu, small_megabytes = small[name]
-            print(
-                f"{name:<14}{small_cpu:>15.1f}{small_megabytes:>7.0f}{cpu:>15.1f}{megabytes:>7.0f}{wall:>8.1f}{cpu / small_cpu:>11.1f}"
-            )
+            tenth = f"{small_cpu:>15.1f}{small_megabytes:>7.0f}"
+            print(f"{name:<14}{tenth}{cpu:>15.1f}{megabytes:>7.0f}{wall:>8.1f}{cpu / small_cpu:>11.1f}")
         together(bench, rows)
 
 

@@ -82,3 +82,12 @@ def test_labels_from_a_topic_of_ones_own(pipeline, cards, topic):
     pipeline.send([dispute], topic)
     mapped = ["--label-field", "transaction_id=payment.id", "--label-field", "event_time=at", "--label-time-unit", "ms"]
     assert pipeline.json("monitor", "--labels-topic", topic, *mapped, "--until-drained")["cost"]["booked"] == 20
+
+
+def test_a_typo_in_a_later_mapping_stops_the_scorer_with_nothing_lost(pipeline, cards):
+    pipeline.send(cards.records[:500])
+    pipeline.score_all()
+    pipeline.send(cards.records[500:1000])
+    assert "amout" in pipeline.run("consume", "--field", "amount=amout", "--until-drained", status=2).stderr
+    pipeline.run("consume", "--field", "amount=amount", "--until-drained")
+    assert (pipeline.scored(), pipeline.stream("dead")) == (1000, [])

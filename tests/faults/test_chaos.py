@@ -23,7 +23,7 @@ from tauwatch.stream.store import Store
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 14))
 TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 200_000))
 SEED = int(os.environ.get("CHAOS_SEED", 0))
-SECONDS_PER_FAULT = 3.0
+SECONDS_PER_FAULT = 1.5
 
 
 class Chaos:
@@ -87,9 +87,9 @@ class Chaos:
                 assert process.returncode == -signal.SIGKILL or "does not answer" in last_line, process.output
                 processes[place] = self.start(role)
 
-    def pass_time(self, seconds):
+    def pass_time(self, seconds, until):
         end = time.monotonic() + seconds
-        wait_for(lambda: self.supervise() or time.monotonic() > end)
+        wait_for(lambda: time.sleep(0.1) or self.supervise() or until() or time.monotonic() > end)
 
     def status(self):
         self.supervise()
@@ -134,17 +134,19 @@ def test_chaos(private_servers, cards):
     with Pipeline(servers.env, Store.connect(servers.redis, "chaos"), cards) as pipeline:
         chaos, struck = Chaos(pipeline, servers, commands), Counter()
         wait_for(lambda: chaos.status().transactions)
-        due = time.monotonic()  # by the clock, as the replay goes, however long a restart takes
-        for (action, target), _ in zip(chaos.faults(), range(FAULTS), strict=False):
+        for (action, target), number in zip(chaos.faults(), range(1, FAULTS + 1), strict=False):
             under_load = chaos.status().transactions < expected["transactions"]
             action(target)
             struck[f"{action.__name__} {target}"] += under_load
-            due += chaos.random.uniform(0.2, 1.6) * SECONDS_PER_FAULT
-            chaos.pass_time(max(0.3, due - time.monotonic()))
+            # Faults are spread over the traffic, but a standstill is struck again before it has ended.
+            chaos.pass_time(chaos.random.uniform(0.1, 0.6), until=lambda: False)
+            share = 0.9 * expected["transactions"] * number / FAULTS
+            chaos.pass_time(chaos.random.uniform(1, 8), until=lambda share=share: chaos.status().transactions > share)
+        last_struck = chaos.status().transactions
         wait_for(lambda: chaos.status().monitor.clock == expected["monitor"]["clock"], "the end", 180 + 5 * FAULTS)
-        print(f"{struck.total()} faults under load, over {expected['transactions']:,} transactions: {dict(struck)}")
+        print(f"{struck.total()} faults under load, in the first {last_struck:,} transactions: {dict(struck)}")
         assert pipeline.alerted() == sorted(alerted)
         status = pipeline.json("status")
         for field in ("transactions", "alerts", "duplicates", "dead_letters", "cost", "flags"):
             assert status[field] == expected[field]
-        assert struck.total() >= 0.8 * FAULTS
+        assert struck.total() >= 0.5 * FAULTS

@@ -126,15 +126,18 @@ def test_stray_times_and_an_idle_partition_neither_jump_nor_stall_the_clock(pipe
     shuffled = [
         record | {"event_time": record["event_time"] - 5 * HOUR * (n % 7 == 0)} for n, record in enumerate(records)
     ]
-    strays = [records[0] | {"transaction_id": f"2099-{n}", "event_time": "2099-01-01T00:00:00Z"} for n in range(2)]
+    strays = [records[0] | {"transaction_id": f"2099-{n}", "event_time": "2099-01-01T00:00:00Z"} for n in range(12)]
     pipeline.kafka.create(pipeline.topics.transactions, 2, 3600)
     with pipeline.kafka.writer() as writer:
-        writer.send(pipeline.topics.transactions, ((0, None, encoded(r)) for r in [strays[0], *shuffled, strays[1]]))
+        writer.send(
+            pipeline.topics.transactions, ((0, None, encoded(r)) for r in [*strays[:6], *shuffled, *strays[6:]])
+        )
         writer.flush()
+    pipeline.label({"complete_through": "2099-01-01T00:00:00Z"})
     pipeline.score_all()
     status = pipeline.monitor_all()
     assert records[-1]["event_time"] - DAY < status.monitor.clock <= records[-1]["event_time"]
-    assert (status.transactions, status.cost.booked) == (6002, 0)
+    assert (status.transactions, status.cost.booked) == (6012, 0)
 
 
 @both_clients

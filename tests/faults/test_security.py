@@ -69,7 +69,8 @@ def test_kafka_with_sasl_and_tls(secured, certificates, cards, tmp_path, client)
     pair, address = secured
     config = tmp_path / "client.properties"
     config.write_text(
-        f"# shared by both clients\nsecurity.protocol=sasl_ssl\nsasl.mechanism=SCRAM-SHA-512\nsasl.username=scorer\n"
+        f"# shared by both clients\nbootstrap.servers={address}\n"
+        "security.protocol=sasl_ssl\nsasl.mechanism=SCRAM-SHA-512\nsasl.username=scorer\n"
         f"sasl.password={PASSWORD}\nssl.ca.location={certificates / 'ours.crt'}\nclient.id=mine\nlinger.ms=7\n"
     )
     secure = ["--kafka", address, "--kafka-config", config]

@@ -65,7 +65,10 @@ def test_a_verdict_can_be_corrected_and_is_never_older_than_its_transaction(fill
     assert not queue.resolve("c", "fraud", correct=True)
     assert queue.resolve("c", "legitimate", correct=True)
     assert verdicts(filled) == [("c", True), ("c", False)]
-    assert [label.event_time for _, found in read_verdicts(filled, "0-0", 0) for label in found.labels] == [100, 100]
+    assert [label.event_time for _, found in read_verdicts(filled, "0-0", 0) for label in found.labels] == [
+        100,
+        100.002,
+    ]
     assert queue.verdicts(["c", "a"]) == ["legitimate", ""]
     assert ids(queue.take(9)) == "abde"
     with pytest.raises(TauwatchError, match="no alert for transaction 'z'"):

@@ -21,4 +21,4 @@ def alert(id, loss=1.0, time=100.0):
 def raise_alerts(store, alerts):
     place_partitions(store, read_progress(store), "topic id", {})
     revision = store.call("llen", store.keys.deployments)
-    assert commit(store, revision, "topic", "topic id", {}, Outcome(alerts=alerts))
+    assert commit(store, revision, "topic", "topic id", {}, Outcome(alerts=alerts), "")

@@ -1,0 +1,64 @@
+import csv
+from dataclasses import replace
+
+import msgspec
+import pyarrow as pa
+
+from support.cards import quick_bundle
+from support.pipeline import step_until, wait_for
+from tauwatch.domain.times import DAY, HOUR
+from tauwatch.stream import AlertQueue
+from tauwatch.stream.ledger_wire import read_ledger
+
+
+def variant(cards, **schema):
+    """A model for the cards with another schema, and maybe a column more."""
+    columns = cards.table.columns.append_column("extra", pa.array(cards.scores))
+    return quick_bundle(
+        replace(cards.table, columns=columns, schema=msgspec.structs.replace(cards.table.schema, **schema))
+    )
+
+
+def test_what_only_a_shadow_cannot_read_costs_no_alert(pipeline, cards):
+    shadow = variant(cards, numeric=(*cards.table.schema.numeric, "extra"))
+    pipeline.deploy()
+    pipeline.deployments.shadow(shadow.card, shadow.to_bytes(), "")
+    extras = ["0.4", {"a": 1}, 1e39, None, 0.5]
+    pipeline.send([record | {"extra": extras[row % 5]} for row, record in enumerate(cards.records[:1000])])
+    pipeline.score_all()
+    assert (pipeline.alerted(), pipeline.stream("dead")) == (cards.alerted(1000), [])
+    assert sum(len(block.shadow_scores) for block in read_ledger(pipeline.store)) == 1000
+
+
+def test_a_model_that_never_scored_does_not_fix_the_horizon(pipeline, cards):
+    pipeline.deploy(variant(cards, horizon=12 * HOUR))
+    with pipeline.monitor() as monitor:
+        monitor.step()
+        pipeline.deploy()
+        pipeline.send(cards.records[:100])
+        pipeline.score_all()
+        step_until(lambda: monitor.flush(), monitor)
+    assert "horizon of 30 days" in pipeline.run("monitor", "--horizon", "1d", status=2).stderr
+
+
+def test_a_corrected_verdict_counts_though_the_clock_stands_still(pipeline, cards, tmp_path):
+    record = cards.first(alert=True, fraud=True)
+    pipeline.send([record])
+    pipeline.label({"complete_through": record["event_time"] + DAY})
+    pipeline.score_all()
+    pipeline.monitor_all()
+    for verdict, cost in (("legitimate", 1), ("fraud", 0), ("legitimate", 1), ("fraud", 0)):
+        AlertQueue(pipeline.store).resolve(record["transaction_id"], verdict, correct=True)
+        assert pipeline.monitor_all().cost.booked == cost
+    pipeline.run("export", "--out", tmp_path / "out.csv")
+    (row,) = csv.DictReader((tmp_path / "out.csv").read_text().splitlines())
+    assert row["is_fraud"] == "1"
+
+
+def test_a_standby_ends_when_the_active_monitor_has_drained(pipeline, cards):
+    pipeline.send(cards.records[:500])
+    pipeline.score_all()
+    active = pipeline.start("monitor")
+    wait_for(lambda: pipeline.status().monitor.overall.transactions)
+    assert pipeline.json("monitor", "--until-drained")["monitor"]["overall"]["transactions"] == 500
+    active.stop()
