@@ -1,18 +1,19 @@
 """The compiled loops of feature encoding."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from ..domain.compiling import compiled
 
-@njit(cache=True, nogil=True)
+
+@compiled
 def one_hot(inputs: NDArray[np.float32], start: int, width: int, hot: NDArray[np.int32]) -> None:
     for row in range(len(hot)):
         for place in range(width):
             inputs[row, start + place] = hot[row] == place
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def bin_numbers(numbers: NDArray[np.float32], edges: NDArray[np.float32], bins: NDArray[np.uint8]) -> None:
     for row in range(len(numbers)):
         for feature in range(len(edges)):
