@@ -39,7 +39,9 @@ class Sources:
 class Inbox:
     """Sorts blocks into buckets of event time, whatever their order and size."""
 
-    def __init__(self, step: int, sources: Sources, watch: Callable[[Sequence[LedgerBlock], Columns], None]) -> None:
+    def __init__(
+        self, step: int, sources: Sources, watch: Callable[[Sequence[LedgerBlock], Columns], None] | None
+    ) -> None:
         self._step = step
         self._sources = sources
         self._watch = watch
@@ -93,7 +95,8 @@ class Inbox:
             return
         blocks, self._blocks, self._gathered = self._blocks, [], 0
         rows = self._rows(blocks)
-        self._watch(blocks, rows)
+        if self._watch:
+            self._watch(blocks, rows)
         buckets = rows["time"] // np.uint32(self._step)
         if (buckets[1:] < buckets[:-1]).any():
             order = np.argsort(buckets, kind="stable")

@@ -1,7 +1,7 @@
 """The monitor: a pure function of its events and the deployment, stepped by event time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..domain import Deployment, Flag, LedgerBlock, Mark, ModelCard, Move, Snapshot
 from ..domain.times import HOUR, LATEST_TIME
 from .books import Books
-from .columns import Columns, pick
+from .columns import pick
 from .delays import Delays
 from .drift import ALERT_RATE, DriftState, HourlyCounts, seasons
 from .inbox import Inbox
@@ -37,7 +37,7 @@ class Monitor:
         self._books = Books(settings, state)
         self._judge = Judge(settings, state.judge, state.board)
         self._hours = HourlyCounts()
-        self._inbox = Inbox(self._step, self._books.sources, self._watch)
+        self._inbox = Inbox(self._step, self._books.sources, self._hours.add if settings.drift else None)
         self._restoring = saved is not None
         self._watermark = 0.0
         self._judge_again = False
@@ -195,10 +195,6 @@ class Monitor:
             return
         moved = {one.signal: round(one.shift, 2) for one in state.drift.readings(books.schema) if one.drifting}
         state.board.hold("drift", model, float(time), self._wording.drift(list(moved)), evidence={"signals": moved})
-
-    def _watch(self, blocks: Sequence[LedgerBlock], rows: Columns) -> None:
-        if self._settings.drift:
-            self._hours.add(blocks, rows)
 
     def _take(self, before: int, labels_through: float) -> None:
         self._state.taken_before = before = max(self._state.taken_before, before)

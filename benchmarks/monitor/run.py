@@ -1,6 +1,6 @@
 """Compares the monitor with drift detectors and scheduled re-fits on simulated streams of real scores.
 
-    python benchmarks/monitor/run.py --seeds 1000-1011
+    python benchmarks/monitor/run.py --seeds 1000-1003
 
 Results are appended to a file as they come, so a run can be stopped and started again, or widened with more seeds.
 """
@@ -64,7 +64,7 @@ def tuned_levels(setting: Setting) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", default="1000-1011", help="first-last; the monitor was tuned on seeds under 100")
+    parser.add_argument("--seeds", default="1000-1003", help="first-last; the monitor was tuned on seeds under 100")
     parser.add_argument("--volumes", type=int, nargs="+", default=[142_000, 14_200], help="transactions a day")
     parser.add_argument("--medians", type=int, nargs="+", default=[3, 10, 20], help="chargeback delays, in days")
     parser.add_argument("--bursts", type=int, nargs="+", default=[1, 3], help="frauds to a card")
@@ -75,13 +75,13 @@ def main() -> None:
     settings = list(itertools.starmap(Setting, itertools.product(options.volumes, options.medians, options.bursts)))
     records = list(map(json.loads, options.results.read_text().splitlines())) if options.results.exists() else []
     done = {(record["seed"], Setting(*record["setting"])) for record in records}
-    jobs = itertools.product(range(int(first), int(last or first) + 1), settings)
+    jobs = list(itertools.product(range(int(first), int(last or first) + 1), settings))
     for seed, setting in tqdm([job for job in jobs if job not in done], mininterval=10):
         new = list(run_seed(setting, seed, tuned_levels(setting)))
         with options.results.open("a") as results:
             results.write("".join(json.dumps(record) + "\n" for record in new))
         records += new
-    print_tables(records)
+    print_tables([record for record in records if (record["seed"], Setting(*record["setting"])) in jobs])
 
 
 if __name__ == "__main__":

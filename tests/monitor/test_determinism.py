@@ -1,3 +1,4 @@
+import weakref
 from dataclasses import replace
 from functools import cache
 
@@ -108,6 +109,14 @@ def test_saved_state_does_not_grow_with_unlabelled_transactions():
         monitor.advance(day(35))
         sizes.append(len(monitor.save()))
     assert sizes[1] < 1.1 * sizes[0]
+
+
+def test_a_dropped_monitor_frees_its_memory_at_once():
+    monitor = loaded(traffic(days=3), drift=True)
+    monitor.advance(day(3))
+    watched = weakref.ref(monitor._books.ledger)
+    del monitor
+    assert watched() is None
 
 
 def test_saved_state_that_does_not_fit_is_refused():
