@@ -1,7 +1,6 @@
 """From scores to fraud probabilities."""
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from ..domain import Calibration
 from ..domain.policy import log_odds
@@ -15,6 +14,8 @@ _STEP = 1e-3
 
 def fit_calibration(rows: Scored) -> Calibration:
     """Platt's method. Its softened labels keep the fit finite when the scores separate the classes."""
+    from sklearn.linear_model import LogisticRegression  # slow to load, and a backtest only sweeps thresholds
+
     steps = np.rint(log_odds(rows.scores) / _STEP).astype(np.intp)
     place = steps - steps.min()
     met = np.flatnonzero(np.bincount(place))
