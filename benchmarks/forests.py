@@ -73,12 +73,10 @@ def paper_forest() -> Fitted:
     return cost_sensitive_forest().fit(rows, labels), held_out
 
 
-@cached
-def xgboost_forest() -> Fitted:
-    """The same kind of forest on the same rows, as an XGBoost booster."""
+def fit_xgboost(rows: np.ndarray, labels: np.ndarray) -> Any:
+    """The same kind of forest, as an XGBoost booster of one round."""
     import xgboost
 
-    rows, labels, held_out = ulb_split()
     settings = {
         "num_parallel_tree": TREES,
         "max_depth": DEPTH,
@@ -89,8 +87,13 @@ def xgboost_forest() -> Fitted:
         "colsample_bynode": rows.shape[1] ** -0.5,
         "seed": SEED,
     }
-    weights = np.where(labels, FRAUD_WEIGHT, 1)
-    return xgboost.train(settings, xgboost.DMatrix(rows, labels, weight=weights), num_boost_round=1), held_out
+    return xgboost.train(settings, xgboost.DMatrix(rows, labels, weight=np.where(labels, FRAUD_WEIGHT, 1)), 1)
+
+
+@cached
+def xgboost_forest() -> Fitted:
+    rows, labels, held_out = ulb_split()
+    return fit_xgboost(rows, labels), held_out
 
 
 @cached

@@ -71,9 +71,10 @@ def _describe(result: Backtest, what: str) -> str:
     return "\n\n".join(
         [
             f"\nScored {result.transactions:,} {what} and raised {result.alerts:,} alerts.{looped}\n"
-            f"The drift was injected and the chargebacks' delays were simulated. Cost: {cost_text(result.cost)}.",
+            "The drift was injected, and the chargebacks' delays were simulated.\n"
+            f"Cost, by the labels that have come: {cost_text(result.cost)}.",
             timeline(result),
-            strategy_table(result.strategies),
+            "With every label known:\n" + strategy_table(result.strategies),
             click.style(verdict, bold=True),
         ]
     )
