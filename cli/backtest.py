@@ -6,11 +6,10 @@ from typing import Any
 import click
 
 from ..datasets.choices import ColumnChoices
-from ..domain import TauwatchError
 from ..domain.backtest import STRATEGIES, Backtest, Strategy
 from ..producer.options import TrafficOptions
 from .columns import column_options
-from .common import INPUT_FILE, OUTPUT_FILE, json_option, print_json
+from .common import INPUT_FILE, OUTPUT_FILE, json_option, print_json, refuse_overwriting
 from .status import monitor_facts, performance_table
 from .terminal import flag_line, printable, table, when
 from .traffic_options import read_plan, steering_options, traffic_options
@@ -42,13 +41,12 @@ def backtest(
     from ..monitor import MonitorSettings
     from ..workflows import backtest as workflow
 
-    if report and report.exists() and (report.samefile(file) or report.samefile(model)):
-        raise TauwatchError(f"the report would overwrite {report}")
+    refuse_overwriting(report, file, model)
     bundle = Bundle.load(model)
     plan = read_plan(file, bundle, columns, traffic, extra_columns=False)
     schema = plan.schema
     settings = MonitorSettings(
-        horizon=schema.horizon, timezone=schema.timezone, alert_action=traffic.alert_action, **chosen
+        horizon=schema.horizon, timezone=columns.timezone, alert_action=traffic.alert_action, **chosen
     )
     result = workflow.backtest(plan, bundle, settings, compare)
     if as_json:

@@ -1,5 +1,6 @@
 """Option types and output that commands share."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,14 @@ class Parsed(click.ParamType):
             return self._parse(value) if isinstance(value, str) else value
         except (TauwatchError, ValueError) as error:
             self.fail(str(error), param, ctx)
+
+
+class NumberRange(click.FloatRange):
+    """Click's own lets "nan" through."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        return self.fail("it is not a number", param, ctx) if math.isnan(number) else number
 
 
 DURATION = Parsed("duration", parse_duration)
@@ -64,3 +73,8 @@ def option_group(name: str, build: Callable[..., Any], *options: Decorator) -> D
 
 def print_json(value: Any) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def refuse_overwriting(out: Path | None, *inputs: Path) -> None:
+    if out and out.exists() and any(map(out.samefile, inputs)):
+        raise TauwatchError(f"that would overwrite {out}, which is an input")

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from ..datasets.choices import ColumnChoices
-from ..domain import TauwatchError
 from ..domain.output import replacing, spreadsheet_safe
 from .columns import column_options
-from .common import INPUT_FILE, OUTPUT_FILE
+from .common import INPUT_FILE, OUTPUT_FILE, refuse_overwriting
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,13 +37,12 @@ def score(file: Path, model: Path, out: Path | None, columns: ColumnChoices) -> 
     from ..datasets import read_table, write_table
     from ..models import Bundle
 
-    if out and out.exists() and (out.samefile(file) or out.samefile(model)):
-        raise TauwatchError(f"--out would overwrite {out}, which is an input")
+    refuse_overwriting(out, file, model)
     bundle = Bundle.load(model)
     chunks = _scored(read_table(file, bundle.schema, columns), bundle)
     if out is None:
         _write_csv(chunks, sys.stdout.buffer)
-    elif out.suffix.lower() in (".gz", ".parquet"):
+    elif out.suffix.lower() not in ("", ".csv"):
         write_table(chunks, out)
     else:
         with replacing(out) as partial, partial.open("wb") as stream:

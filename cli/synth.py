@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from .common import OUTPUT_FILE
+from .common import OUTPUT_FILE, NumberRange
 
 
 @click.command()
@@ -14,12 +14,12 @@ from .common import OUTPUT_FILE
 @click.option("--seed", type=click.IntRange(min=0), default=0, help="The same seed gives the same file.")
 @click.option(
     "--days",
-    type=click.FloatRange(0, 10_000, min_open=True),
+    type=NumberRange(0, 10_000, min_open=True),
     help="The time that the rows span.  [default: cards 120, paysim 31, ulb 2]",
 )
 @click.option(
     "--fraud-rate",
-    type=click.FloatRange(0, 0.4),
+    type=NumberRange(0, 0.4),
     help="The share of frauds.  [default: cards 0.005, paysim 0.0013, ulb 0.0017]",
 )
 def synth(rows: int, out: Path, shape: str, seed: int, days: float | None, fraud_rate: float | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import click
 
 from ..datasets.choices import ColumnChoices
 from ..producer.options import SCENARIOS, Scenario, TrafficOptions
-from .common import DURATION, Parsed, option_group
+from .common import DURATION, NumberRange, Parsed, option_group
 
 if TYPE_CHECKING:
     from ..models import Bundle
@@ -34,7 +35,7 @@ traffic_options = option_group(
         help=f"Inject a drift, halfway or after a time, as in slide@40d: {', '.join(SCENARIOS)}.",
     ),
     click.option("--gradual", is_flag=True, help="Scenarios grow over a third of the horizon."),
-    click.option("--strength", type=click.FloatRange(0, 100, min_open=True), default=1.0, help="Scales scenarios."),
+    click.option("--strength", type=NumberRange(0, 100, min_open=True), default=1.0, help="Scales scenarios."),
     click.option("--label-delay", type=DURATION, help="Simulated chargebacks' median.  [default: horizon / 3]"),
     click.option("--review", is_flag=True, help="A simulated reviewer gives each alert a verdict, hours later."),
     click.option("--alert-action", type=_ALERT_ACTIONS, default="review", help=_ALERT_ACTION_HELP),
@@ -69,4 +70,6 @@ def read_plan(
     from ..datasets import read_table
     from ..producer.plan import make_plan
 
+    # Read in another zone, the rows that the model was trained on would no longer be known.
+    columns = replace(columns, timezone=None) if bundle else columns
     return make_plan(read_table(file, bundle and bundle.schema, columns, extra_columns=extra_columns), bundle, traffic)

@@ -11,7 +11,7 @@ from ..datasets.choices import ColumnChoices
 from ..domain import TauwatchError
 from ..domain.output import replacing
 from .columns import column_options
-from .common import INPUT_FILE, OUTPUT_FILE, json_option, print_json
+from .common import INPUT_FILE, OUTPUT_FILE, json_option, print_json, refuse_overwriting
 from .training_options import read_options, training_options
 
 if TYPE_CHECKING:
@@ -42,8 +42,7 @@ def train(
     from ..datasets import read_tables
     from ..models import Bundle, training
 
-    if out.exists() and any(out.samefile(file) for file in files):
-        raise TauwatchError(f"--out would overwrite {out}, which is an input")
+    refuse_overwriting(out, *files)
     model = Bundle.load(like) if like else None
     options = read_options(given, model and model.policy, all_rows)
     # Opened first, so that a path that cannot be written fails before the long work.

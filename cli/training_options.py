@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..domain import Costs, Limits
-from .common import TIME, Parsed, option_group
+from .common import TIME, NumberRange, Parsed, option_group
 
 if TYPE_CHECKING:
     from ..domain import Policy
     from ..models import TrainingOptions
 
 _SPLITS = ["temporal", "random", "event-aware", "stratified-temporal", "adversarial-event"]
-_POSITIVE = click.FloatRange(0, 1e15, min_open=True)
+_POSITIVE = NumberRange(0, 1e15, min_open=True)
 _FRACTIONS = Parsed("a/b/c", lambda text: tuple(map(float, text.split("/"))))
 _MISS_COST = Parsed("number|amount", lambda text: "amount" if text.lower() == "amount" else float(text))
 
@@ -38,9 +38,7 @@ def training_options(engine: str | None, engine_help: str) -> Any:
         ),
         click.option("--cost-fn", type=_MISS_COST, help="The cost of a missed fraud, or `amount`.  [default: 20]"),
         click.option("--cost-fp", type=_POSITIVE, help="The cost of a false alert.  [default: 1]"),
-        click.option(
-            "--min-precision", type=click.FloatRange(0, 1), help="The least share of alerts that must be frauds."
-        ),
+        click.option("--min-precision", type=NumberRange(0, 1), help="The least share of alerts that must be frauds."),
         click.option("--max-alerts-per-day", type=_POSITIVE, help="The most alerts that reviewers can take."),
         click.option(
             "--labels-as-of", type=TIME, help="When the labels were collected, so that young rows count for less."

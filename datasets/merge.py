@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
 from ..domain import Schema, TauwatchError
-from .arrays import texts, to_numpy, whole
+from .arrays import pc, texts, to_numpy
 from .choices import NO_CHOICES, ColumnChoices
+from .fingerprints import fingerprints, ticks
 from .read import read_table
+from .sheet import shown
 from .table import Table
 
 log = logging.getLogger(__name__)
@@ -27,11 +30,11 @@ def read_tables(
     need_labels: bool = False,
     extra_columns: bool = False,
 ) -> Table:
-    """The files' rows one after another, under the first file's schema. Of rows with one id, the last counts."""
+    """The files' rows one after another, under the first file's schema. Of a repeated row, the last counts."""
     tables: list[Table] = []
     for path in paths:
         tables.append(read_table(path, schema, choices, need_labels=need_labels, extra_columns=extra_columns))
-        schema = tables[0].schema
+        schema, choices = tables[0].schema, replace(choices, ignore=(), include=(), categorical=())
     if len(tables) == 1:
         return tables[0]
     unlabelled = [path for path, table in zip(paths, tables, strict=True) if table.frauds is None]
@@ -58,17 +61,30 @@ def read_tables(
         exposure=joined("exposure", 1.0),
         sources=tuple(table.sources[0] for table in tables),
     )
-    if all(table.own_ids is None for table in tables):
-        # Ids made from a digest repeat only where a whole file does.
-        last_copy = {table.digest: place for place, table in enumerate(tables)}
-        is_last = [last_copy[table.digest] == place for place, table in enumerate(tables)]
-        kept = np.flatnonzero(np.repeat(is_last, [len(table) for table in tables]))
-    else:
+    if any(table.own_ids is not None for table in tables):
         ids = pa.concat_arrays([texts(table.ids()) if table.own_ids is None else table.own_ids for table in tables])
         merged = replace(merged, own_ids=ids)
-        _, from_the_end = np.unique(to_numpy(whole(ids).dictionary_encode().indices)[::-1], return_index=True)
-        kept = np.sort(len(ids) - 1 - from_the_end)
+    kept = np.flatnonzero(~np.concatenate([_repeated(tables, paths, place) for place in range(len(tables))]))
     if len(kept) == len(merged):
         return merged
     log.info("%s transactions stand in several files; the last file's row counts", f"{len(merged) - len(kept):,}")
     return merged.take(kept)
+
+
+def _repeated(tables: Sequence[Table], paths: Sequence[Path | str], place: int) -> NDArray[np.bool_]:
+    """Which of one file's rows stand in a later file: by id where both have ids, and otherwise by value."""
+    table = tables[place]
+    repeated = np.zeros(len(table), np.bool_)
+    for later, path in zip(tables[place + 1 :], paths[place + 1 :], strict=True):
+        if table.own_ids is None or later.own_ids is None:
+            repeated |= np.isin(fingerprints(table), fingerprints(later))
+            continue
+        there = to_numpy(pc.index_in(table.own_ids, value_set=later.own_ids), missing=-1)
+        clashes = np.flatnonzero((there >= 0) & (np.abs(ticks(later)[there] - ticks(table)) > 1))
+        if len(clashes):
+            raise TauwatchError(
+                f"id {shown(table.own_ids[clashes[0]].as_py())} names one transaction in {paths[place]} and another in "
+                f"{path}. If the ids only count each file's rows, pass --ignore {table.schema.id_column}"
+            )
+        repeated |= there >= 0
+    return repeated

@@ -20,7 +20,7 @@ from .files import open_sheet
 from .known import DATA_SETS, locate
 from .names import USUAL
 from .numbers import read_numbers
-from .roles import Roles, find_roles, first_schema, with_settings
+from .roles import Roles, find_roles, first_schema, refuse_other_features, with_settings
 from .selection import MAX_CATEGORIES, Selection
 from .sheet import Cells, Kind, Sheet, listed, shown
 from .table import Source, Table
@@ -56,8 +56,11 @@ def read_sheet(
     need_labels: bool = False,
     extra_columns: bool = False,
 ) -> Table:
+    if given:
+        refuse_other_features(given, choices)
     schema = with_settings(given or first_schema(sheet, choices), choices)
     roles = find_roles(sheet, schema, choices, need_labels)
+    choices = dataclasses.replace(choices, fraud_values=schema.fraud_values)
     if roles.exposure:  # an export has our spelling, whatever the files beside it need
         choices = dataclasses.replace(choices, decimal=None, fraud_values=())
     selection = None if given else Selection(sheet, schema, roles, choices)

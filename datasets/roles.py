@@ -82,12 +82,27 @@ def first_schema(sheet: Sheet, choices: ColumnChoices) -> Schema:
     return replace(schema, withheld=(*schema.withheld, *(name for name in passed_over if sheet.find(name))))
 
 
+def refuse_other_features(schema: Schema, choices: ColumnChoices) -> None:
+    features, codes = set(map(key, schema.inputs)), set(map(key, schema.categorical))
+    for option, names in (
+        ("ignore", [name for name in choices.ignore if key(name) in features]),
+        ("include", [name for name in choices.include if key(name) not in features]),
+        ("categorical", [name for name in choices.categorical if key(name) not in codes]),
+    ):
+        if names:
+            raise TauwatchError(
+                f"the bundle fixes the features, so --{option} cannot take {listed(names)}: train anew, without --like"
+            )
+
+
 def with_settings(schema: Schema, choices: ColumnChoices) -> Schema:
     if choices.timezone:
         zone(choices.timezone)
-    if choices.horizon is not None and choices.horizon <= 0:
-        raise TauwatchError("--horizon must be longer than zero")
-    given = {name: getattr(choices, name) for name in ("horizon", "timezone", "currency", "time_unit")}
+    if choices.horizon is not None and choices.horizon < 1:
+        raise TauwatchError("--horizon must be at least a second")
+    if choices.label_column and key(choices.label_column) != key(schema.label_column):
+        schema = replace(schema, fraud_values=())
+    given = {name: getattr(choices, name) for name in ("horizon", "timezone", "currency", "time_unit", "fraud_values")}
     withheld = tuple(dict.fromkeys((*schema.withheld, *choices.ignore)))
     return replace(schema, withheld=withheld, **{name: value for name, value in given.items() if value})
 

@@ -13,6 +13,9 @@ LEAK = "gives the label away"
 
 _ENOUGH_ROWS = 50
 _SAMPLE_ROWS = 1_000
+_TRAINING_SHARE = 0.7
+_EXCEPTIONS_PER_FRAUD = 0.02
+_FEW_WORDS = 10
 _LONG_NUMBER = r"^\d{9,}(\.0)?$|^\d{1,3}([,.\pZ]\d{3}){3,}$|^\d(\.\d+)?[eE]\+(0?9|[1-9]\d)$"
 _TEXT_PATTERNS = {
     "a date or time": DATE + r"|^\d{1,2}:\d\d",
@@ -30,7 +33,7 @@ def unfit_by_values(
     rows = np.flatnonzero(filled)
     if not len(rows):
         return "empty"
-    if frauds is not None and _gives_away(values, filled, frauds):
+    if frauds is not None and _gives_away(values, is_number, filled, times, frauds):
         return LEAK
     sampled = rows[:: 1 + len(rows) // _SAMPLE_ROWS]
     sample = whole(values.take(from_numpy(sampled))).cast(pa.string())
@@ -56,13 +59,24 @@ def _unfit_numbers(sample: pa.Array, times: NDArray[np.float64]) -> str | None:
     return "only grows with time" if (steps >= 0).all() and np.count_nonzero(steps) > 1 else None
 
 
-def _gives_away(values: pa.Array | pa.ChunkedArray, filled: NDArray[np.bool_], frauds: NDArray[np.bool_]) -> bool:
-    """Whether the column is filled for one class alone, or is the label in other words."""
-    if min(frauds.sum(), (~frauds).sum()) < 10:
-        return False
-    if (filled == frauds).all() or (filled != frauds).all():
-        return True
-    if len(values[:_SAMPLE_ROWS].cast(pa.string()).unique()) > 2:
-        return False
-    codes = to_numpy(whole(values.cast(pa.string())).dictionary_encode().indices, missing=-1)
-    return codes.max() <= 1 and bool(((codes == codes[frauds.argmax()]) == frauds).all())
+def _gives_away(
+    values: pa.Array | pa.ChunkedArray,
+    is_number: bool,
+    filled: NDArray[np.bool_],
+    times: NDArray[np.float64],
+    frauds: NDArray[np.bool_],
+) -> bool:
+    """Whether the column is filled for one class alone, or is the label in other words, nearly without exception.
+
+    Only the earliest rows are looked at, since the others are by default those that validate and test.
+    """
+    early = times <= np.quantile(times, _TRAINING_SHARE, method="lower")
+    frauds = frauds[early]
+    rarer = min(frauds.sum(), (~frauds).sum())
+    groups = filled.astype(np.intp)
+    most = 2 if is_number else _FEW_WORDS
+    if len(values[:_SAMPLE_ROWS].cast(pa.string()).unique()) <= most:
+        codes = to_numpy(whole(values.cast(pa.string())).dictionary_encode().indices, missing=-1) + 1
+        groups = codes if codes.max() <= most else groups
+    exceptions = np.minimum(np.bincount(groups[early], frauds), np.bincount(groups[early], ~frauds)).sum()
+    return bool(rarer >= 7 and exceptions <= _EXCEPTIONS_PER_FRAUD * rarer)

@@ -80,7 +80,8 @@ class Policy(Struct, frozen=True):
         if not self.costs.by_amount:
             return np.asarray(scores, np.float64)
         probability = self.calibration.probability(scores)
-        passing = probability * self.costs.of_missing(amounts)
+        unknown = (amounts == 0) & np.signbit(amounts)  # priced as a typical fraud, or it could never alert
+        passing = probability * np.where(unknown, self.costs.fn, self.costs.of_missing(amounts))
         return passing / np.maximum(passing + (1 - probability) * self.costs.fp, np.finfo(np.float64).tiny)
 
     def decide(self, scores: Floats, amounts: Floats) -> NDArray[np.bool_]:

@@ -19,6 +19,8 @@ class Schema(Struct, frozen=True, kw_only=True):
     categorical: tuple[str, ...] = ()
     time_unit: float = 1.0
     """Seconds in one unit of a numeric time column."""
+    fraud_values: tuple[str, ...] = ()
+    """The labels that mean fraud, if not the usual ones."""
     id_column: str | None = None
     amount_column: str | None = None
     entity_column: str | None = None

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 ENTITY_HASH_BITS = 24
+NO_AMOUNT = np.float32(-0.0)
+"""Adds nothing to a sum, and its sign still tells it from an amount of zero."""
 
 
 class Categories(NamedTuple):
@@ -26,7 +28,7 @@ class Transactions:
     categories: tuple[Categories, ...]
     """One for each of ``Schema.categorical``."""
     amounts: NDArray[np.float32]
-    """0 where the amount is missing."""
+    """`NO_AMOUNT` where the amount is missing."""
 
     def __len__(self) -> int:
         return len(self.times)

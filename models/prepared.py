@@ -45,7 +45,8 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
     frauds, weights = known_labels(table, options.labels_as_of)
     # A row with no exposure says nothing yet, so it takes no place in any part.
     usable = np.flatnonzero(weights > 0)
-    check_enough("the table", frauds[usable], _FEWEST_FRAUDS)
+    early = "" if options.labels_as_of is None else " Only what was known by --labels-as-of counts."
+    check_enough("the table", frauds[usable], _FEWEST_FRAUDS, early)
     if options.all_rows:
         split = Split(usable, usable, usable[:0])
     else:

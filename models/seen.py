@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from .features import category_key
+from ..datasets.fingerprints import fingerprints, mix, ticks
+from ..domain.transactions import hash_ids
 
 if TYPE_CHECKING:
     from ..datasets.table import Table
@@ -34,6 +35,7 @@ class SeenRows(Struct, frozen=True):
     """Fingerprints of held-out rows that the filter mistakes for used ones."""
     first: float = 0.0
     last: float = 0.0
+    with_ids: bool = False
 
     def __post_init__(self) -> None:
         if len(self.false_hits) % 8:
@@ -45,10 +47,10 @@ class SeenRows(Struct, frozen=True):
             if digest in self.files:
                 seen[here] = np.unpackbits(np.frombuffer(self.files[digest], np.uint8), count=count)[rows]
                 unknown[here] = False
-        ticks = _ticks(table)
-        candidates = np.flatnonzero(unknown & (ticks >= self.first) & (ticks <= self.last))
+        times = ticks(table)
+        candidates = np.flatnonzero(unknown & (times >= self.first) & (times <= self.last))
         if self.bloom and len(candidates):
-            prints = _fingerprints(table)[candidates]
+            prints = _prints(table, self.with_ids)[candidates]
             hits = _holds(self.bloom, prints) & ~np.isin(prints, np.frombuffer(self.false_hits, "<u8"))
             if _more_than_chance(np.unique(prints[hits]).size, len(prints)):
                 seen[candidates] = hits
@@ -61,15 +63,16 @@ def remember(table: Table, used: NDArray[np.bool_]) -> SeenRows:
         bits = np.zeros(count, bool)
         bits[rows] = used[here]
         files[digest] = np.packbits(bits).tobytes()
-    prints = _fingerprints(table)
+    with_ids = table.own_ids is not None
+    prints = _prints(table, with_ids)
     inside, outside = prints[used], prints[~used]
     bits = np.zeros(8 * math.ceil(len(inside) * _BITS_PER_ROW / 8), bool)
     for places in _probes(inside, len(bits)):
         bits[places] = True
     bloom = np.packbits(bits, bitorder="little").tobytes()
     false_hits = np.setdiff1d(outside[_holds(bloom, outside)], inside)
-    ticks = _ticks(table)[used]
-    return SeenRows(files, bloom, false_hits.astype("<u8").tobytes(), float(ticks.min()), float(ticks.max()))
+    times = ticks(table)[used]
+    return SeenRows(files, bloom, false_hits.astype("<u8").tobytes(), float(times.min()), float(times.max()), with_ids)
 
 
 def _files(table: Table) -> Iterator[tuple[str, int, NDArray[np.bool_], NDArray[np.int64]]]:
@@ -81,32 +84,14 @@ def _files(table: Table) -> Iterator[tuple[str, int, NDArray[np.bool_], NDArray[
         start += count
 
 
-def _ticks(table: Table) -> NDArray[np.float64]:
-    """Times as the file gave them: where a row falls within PaySim's hour depends on its neighbours."""
-    return table.times // max(table.schema.time_unit, 1.0)
-
-
-def _fingerprints(table: Table) -> NDArray[np.uint64]:
-    transactions = table.transactions()
-    prints = _mix(_ticks(table).astype(np.uint64))
-    for numbers in transactions.numbers.T:
-        # Adding zero makes one value of 0.0 and -0.0.
-        prints = _mix(prints ^ np.nan_to_num(numbers + np.float32(0), nan=np.inf).view(np.uint32))
-    for column in transactions.categories:
-        prints = _mix(prints ^ np.array(list(map(category_key, column.values)), np.uint64)[column.codes])
-    return prints
-
-
-def _mix(values: NDArray[Any]) -> NDArray[Any]:
-    """The SplitMix64 finaliser."""
-    values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> 31)
+def _prints(table: Table, with_ids: bool) -> NDArray[np.uint64]:
+    """In a coarse table, new rows repeat the values of old ones, and only their ids tell them apart."""
+    return mix(fingerprints(table) ^ hash_ids(table.ids())) if with_ids else fingerprints(table)
 
 
 def _probes(prints: NDArray[np.uint64], size: int) -> Iterator[NDArray[np.uint64]]:
     for probe in range(_PROBES):
-        yield _mix(prints + np.uint64(probe)) % np.uint64(size)
+        yield mix(prints + np.uint64(probe)) % np.uint64(size)
 
 
 def _holds(bloom: bytes, prints: NDArray[np.uint64]) -> NDArray[np.bool_]:

@@ -44,7 +44,9 @@ def make_plan(table: Table, bundle: Bundle | None, options: TrafficOptions) -> P
     if table.frauds is None:
         if options.review:
             raise TauwatchError(f"--review needs the label column {table.schema.label_column!r} for its verdicts")
-        log.info("The file has no column %r, so no labels are sent", table.schema.label_column)
+        log.info(
+            "The file has no column %r, so no labels are sent; --label-column names another", table.schema.label_column
+        )
     elif table.label_times is None:
         median = format_duration(options.label_delay or table.schema.horizon / 3)
         log.info("Chargebacks are simulated, with a median delay of %s", median)

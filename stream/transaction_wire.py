@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ..domain import Categories, Schema, TauwatchError, Transactions
 from ..domain.times import LATEST_TIME
+from ..domain.transactions import NO_AMOUNT
 from .feed import BAD_RECORD, MAX_RECORD_BYTES, TIME_UNITS, Feed, RecordLayout, cause_of
 
 MAX_ID_LENGTH = 256
@@ -93,7 +94,9 @@ class TransactionDecoder:
         for place, name in enumerate(schema.numeric):
             matrix[:, place] = numbers(name)
         amounts = (
-            np.nan_to_num(numbers(schema.amount_column)) if schema.amount_column else np.zeros(len(records), np.float32)
+            np.nan_to_num(numbers(schema.amount_column), nan=float(NO_AMOUNT))
+            if schema.amount_column
+            else np.full(len(records), NO_AMOUNT)
         )
         return Transactions(self._times(records), matrix, tuple(map(categories, schema.categorical)), amounts)
 
@@ -104,9 +107,9 @@ class TransactionDecoder:
         if amount in schema.numeric:
             amounts = numbers[:, schema.numeric.index(amount)]
         else:
-            amounts = self._numbers(records, [amount])[:, 0] if amount else np.zeros(len(records), np.float32)
+            amounts = self._numbers(records, [amount])[:, 0] if amount else np.full(len(records), NO_AMOUNT)
         categories = tuple(_categories(self.column(records, name)) for name in schema.categorical)
-        return Transactions(self._times(records), numbers, categories, np.where(np.isnan(amounts), 0, amounts))
+        return Transactions(self._times(records), numbers, categories, np.where(np.isnan(amounts), NO_AMOUNT, amounts))
 
     def _records(self, values: Sequence[Any], causes: dict[int, str]) -> tuple[list[Any], NDArray[np.intp]]:
         try:

@@ -69,7 +69,8 @@ def evaluate(table: Table, options: TrainingOptions, models: Sequence[str] = (),
     others = names if full or models else _ON_EVERY_SPLIT
     data = _with_test_rows(table, options)
     done = train(table, options)
-    options = replace(options, forest=done.report.forest)
+    # The shape that a search chose has seen the other splits' test rows.
+    unsearched, options = options, replace(options, forest=done.report.forest)
 
     other_splits: list[SplitName] = [name for name in get_args(SplitName) if name != options.split]
     left_out: dict[str, str] = {}
@@ -79,7 +80,7 @@ def evaluate(table: Table, options: TrainingOptions, models: Sequence[str] = (),
         folds = _cross_validate(data, options, bar)
         splits = [_on_split(data, options, names, left_out, bar, done)]
         for name in other_splits:
-            split_options = replace(options, split=name)
+            split_options = replace(unsearched, split=name, search=0)
             try:
                 splits.append(_on_split(_with_test_rows(table, split_options), split_options, others, left_out, bar))
             except TauwatchError as error:

@@ -9,6 +9,7 @@ hold everything. The second has PaySim's own of 6 days, and runs the services to
 import argparse
 import subprocess
 import time
+from contextlib import ExitStack
 
 import numpy as np
 from bench import TAUWATCH, Bench
@@ -46,6 +47,23 @@ def one_by_one(bench: Bench, rows: int) -> dict[str, np.ndarray]:
     return found
 
 
+def sharing(bench: Bench, rows: int) -> None:
+    """CPU for each record of the filled topic, from when every scorer has its partitions."""
+    consume = bench.tauwatch("consume", "--model", bench.folder / "paysim.tauwatch")
+    for count in (1, 2):
+        bench.store.clear()
+        with ExitStack() as stack:
+            scorers = [stack.enter_context(bench.running(consume)) for _ in range(count)]
+            while sum(worker.per_second > 0 for worker in read_status(bench.store).workers) < count:
+                time.sleep(0.1)
+            first, last = (
+                np.array([bench.reading(scorer, bench.scored, target) for scorer in scorers])
+                for target in (0, 0.9 * rows)
+            )
+        records, _, cpu = (last - first).T
+        print(f"{count} scoring: {1e6 * cpu.sum() / records.mean():.2f} CPU µs a record, shared as {cpu.round(1)} s")
+
+
 def together(bench: Bench, rows: int) -> None:
     """Two scorers and the monitor, on the file and model of the last pass."""
     file, model = bench.folder / "paysim.csv", bench.folder / "paysim.tauwatch"
@@ -53,8 +71,8 @@ def together(bench: Bench, rows: int) -> None:
     consume = bench.tauwatch("consume", "--model", model)
     replay = bench.tauwatch("replay", file, "--all-rows", "--speed", 50_000)
     with (
-        bench.running(consume) as one,
-        bench.running(consume) as two,
+        bench.running(consume),
+        bench.running(consume),
         bench.running(bench.tauwatch("monitor", "--no-dashboard")) as monitor,
         subprocess.Popen(list(map(str, replay)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
     ):
@@ -63,7 +81,6 @@ def together(bench: Bench, rows: int) -> None:
             while read_status(bench.store).monitor.overall.transactions < share * rows:
                 time.sleep(0.3)
             print(f"{share:>10.0%}{ledger_bytes(bench) / 2**20:>11.1f}{monitor.memory_info().rss / 2**20:>12.0f}")
-        print("CPU seconds of two scorers:", *(f"{sum(scorer.cpu_times()[:2]):.1f}" for scorer in (one, two)))
 
 
 def main() -> None:
@@ -77,6 +94,7 @@ def main() -> None:
             _, small_cpu, small_megabytes = small[name]
             tenth = f"{small_cpu:>15.1f}{small_megabytes:>7.0f}"
             print(f"{name:<14}{tenth}{cpu:>15.1f}{megabytes:>7.0f}{wall:>8.1f}{cpu / small_cpu:>11.1f}")
+        sharing(bench, rows)
         together(bench, rows)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from ...domain import Policy
+from ...domain import Policy, TauwatchError
 from ..metrics import Outcome, measure
 from ..options import TrainingOptions
 from ..prepared import Prepared
@@ -38,7 +38,10 @@ class ModelResult(Struct, frozen=True, kw_only=True):
 def fit_rival(name: str, data: Prepared, options: TrainingOptions) -> tuple[Scored, Scored]:
     """Its scores on the validation rows and on the test rows."""
     score = RIVALS[name].fit(data.examples.take(data.split.train), options)
-    return data.scored(data.split.validation, score), data.scored(data.split.test, score)
+    parts = data.scored(data.split.validation, score), data.scored(data.split.test, score)
+    if not all(np.isfinite(part.scores).all() for part in parts):
+        raise TauwatchError("it gives no scores on these features")
+    return parts
 
 
 def compare(name: str, test: Scored, policy: Policy) -> ModelResult:

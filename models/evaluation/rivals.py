@@ -50,7 +50,7 @@ def _gradient_boosting(examples: Examples, options: TrainingOptions) -> Scorer:
 
 
 def _lightgbm(examples: Examples, options: TrainingOptions) -> Scorer:
-    settings = {"reg_lambda": 1, "min_child_weight": 1, "verbose": -1, "random_state": options.seed}
+    settings = {"reg_lambda": 1, "min_child_weight": 1, "verbose": -1, "n_jobs": 1, "random_state": options.seed}
     return _on_inputs(require("lightgbm").LGBMClassifier(n_estimators=_BOOSTING_ROUNDS, **settings), examples)
 
 

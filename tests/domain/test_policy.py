@@ -7,7 +7,7 @@ from tauwatch.domain import Calibration, Costs, Policy, TauwatchError
 from tauwatch.domain.times import format_time, parse_duration, parse_time
 
 
-@given(st.floats(0, 1), st.floats(-1e6, 1e6), st.floats(0.1, 100))
+@given(st.floats(0, 1), st.floats(-1e6, 1e6).map(lambda amount: amount + 0.0), st.floats(0.1, 100))
 def test_by_amount_an_alert_is_raised_when_passing_is_expected_to_cost_more(score, amount, false_alert):
     policy = Policy(0.5, Costs(fp=false_alert, by_amount=True), Calibration(1.3, -1))
     probability = 1 / (1 + np.exp(1 - 1.3 * np.log((score + 0.005) / (1.005 - score))))
