@@ -24,6 +24,7 @@ FAULTS = int(os.environ.get("CHAOS_FAULTS", 14))
 TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 200_000))
 SEED = int(os.environ.get("CHAOS_SEED", 0))
 SECONDS_PER_FAULT = 1.5
+STRENGTH = 10
 
 
 class Chaos:
@@ -111,13 +112,13 @@ def test_chaos(private_servers, cards):
         "--scenario",
         "flood",
         "--strength",
-        3,
+        STRENGTH,
     ]
     expected = tauwatch_json("backtest", *traffic, "--no-compare")
     plan = make_plan(
         cards.table,
         cards.bundle,
-        TrafficOptions(all_rows=True, loop=passes, scenarios=(Scenario("flood"),), strength=10),
+        TrafficOptions(all_rows=True, loop=passes, scenarios=(Scenario("flood"),), strength=STRENGTH),
     )
     alerted = []
     for places in np.array_split(np.arange(len(plan.traffic)), passes):
