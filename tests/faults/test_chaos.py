@@ -9,11 +9,12 @@ import random
 import signal
 import time
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 
 from support.command import tauwatch_json
-from support.pipeline import Pipeline, wait_for
+from support.pipeline import Pipeline, step_until, wait_for
 from support.servers import CLIENTS
 from tauwatch.domain import ServerUnavailable
 from tauwatch.producer.options import Scenario, TrafficOptions
@@ -42,7 +43,7 @@ class Chaos:
     def faults(self):
         """Every kind in each round, in a new order."""
         kinds = [(action, role) for action in (self.kill, self.freeze) for role in self.commands]
-        kinds += [(self.freeze, "scorer"), (self.kill, "scorer"), *[(self.scale, "scorer")] * 3]
+        kinds += [(action, "scorer") for action in (self.freeze, self.kill, self.intrude, self.scale, self.scale)]
         kinds += [(self.restart, "redis"), (self.restart, "kafka"), (self.flush, "scripts")]
         while True:
             yield from self.random.sample(kinds, len(kinds))
@@ -57,6 +58,13 @@ class Chaos:
         self.frozen[victim] = time.monotonic() + self.random.uniform(1, 14 if role == "monitor" else 7)
         if role == "scorer" and len(self.running[role]) == 1:
             self.scale(role)
+
+    def intrude(self, role):
+        """A scorer that the group has dropped and that never hears of it. A freeze makes one only by luck."""
+        kafka, end = self.pipeline.kafka, time.monotonic() + 3
+        ungrouped = mock.patch.object(kafka, "reader", lambda topic, group: type(kafka).reader(kafka, topic))
+        with ungrouped, self.pipeline.scorer() as intruder:
+            step_until(lambda: time.monotonic() > end, intruder)
 
     def scale(self, role):
         if len(self.running[role]) < self.random.choice([2, 3]):
