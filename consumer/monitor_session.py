@@ -1,8 +1,7 @@
 """The active monitor's state between a load from Redis and the next refusal."""
 
 import logging
-from collections import deque
-from dataclasses import dataclass
+import math
 
 from msgspec.structs import astuple
 
@@ -13,27 +12,19 @@ from ..stream.deployments import Deployments
 from ..stream.feed import stored_feed
 from ..stream.label_wire import LabelRecords, read_verdicts
 from ..stream.ledger_wire import unpack_block
-from ..stream.log import BATCH_RECORDS, Log
+from ..stream.log import Log
 from ..stream.monitor_store import Checkpoint, MonitorStore, Superseded
 from ..stream.progress import read_progress
 from ..stream.store import Store
 from ..stream.workers import HEARTBEAT_SECONDS, Heartbeat
 from .label_follower import LabelFollower
+from .ledger_stretches import LedgerStretches
 from .watermark import Watermark
 
 log = logging.getLogger(__name__)
 
 # A producer may run time on to let its last transactions mature, but not by more.
 _MARK_HORIZONS = 3
-
-
-@dataclass(slots=True)
-class _Stretch:
-    """Ledger entries that are trimmed together."""
-
-    last_entry: str = ""
-    newest: float = 0.0
-    rows: int = 0
 
 
 class MonitorSession:
@@ -51,7 +42,7 @@ class MonitorSession:
         self._settings, self._heartbeat = settings, heartbeat
         self._deployments = Deployments(store)
         self._topic = stored_feed(store, "transactions").topic
-        self._stretches: deque[_Stretch] = deque()
+        self._stretches = LedgerStretches()
         self._watermark = Watermark()
         self._flags: list[Flag] = []
         self._deployment: Deployment | None = None
@@ -86,8 +77,9 @@ class MonitorSession:
         now = checkpoint.marked_time if replaying else max(self._now, checkpoint.marked_time)
         if progress.topic_id:
             ends = self._kafka.offsets(self._topic, "latest")
-            checkpoint.lag = progress.lag(ends)
+            checkpoint.lag = None  # a save on the way must not pass for a drained one
             self._judge(self._watermark.update(progress, now, ends))
+            checkpoint.lag = progress.lag(ends)
         moved = self._position() != before
         self.unsaved |= moved
         if self._flags:
@@ -99,11 +91,9 @@ class MonitorSession:
         for flag in self._flags:
             log.info("%s %s: %s", flag.id, flag.state, flag.message)
         self._flags, self.unsaved = [], False
-        matured_before, matured = self._monitor.matured_before, None
-        while self._stretches and self._stretches[0].newest < matured_before:
-            matured = self._stretches.popleft()
-        if matured:
-            self._saved.trim(matured.last_entry, matured_before, self.checkpoint.verdicts)
+        matured_before = self._monitor.matured_before
+        if entry := self._stretches.drop_matured(matured_before, self._believed_until()):
+            self._saved.trim(entry, matured_before, self.checkpoint.verdicts)
 
     def close(self) -> None:
         self._labels.close()
@@ -128,17 +118,21 @@ class MonitorSession:
             self.checkpoint.ledger = page[-1][0]
 
     def _noted(self, entry: str, block: LedgerBlock) -> LedgerBlock:
-        if not self._stretches or self._stretches[-1].rows >= BATCH_RECORDS:
-            self._stretches.append(_Stretch())
-            if self._heartbeat.silent_for() > 3 * HEARTBEAT_SECONDS:
-                self._heartbeat.beat("catching up")
-        stretch = self._stretches[-1]
-        # A stray time far in the future must not hold the whole ledger in Redis.
-        plausible = block.times < max(self._now, self._clock.time()) + self._settings.horizon
-        stretch.newest = max(stretch.newest, float(block.times.max(initial=0, where=plausible)))
-        stretch.last_entry = entry
-        stretch.rows += len(block)
+        self._stretches.note(entry, block, self._believed_until())
+        self._show_life()
         return block
+
+    def _believed_until(self) -> float:
+        """A replay's times are all as it means them, wherever a loop has taken them."""
+        if self.checkpoint.replay:
+            return math.inf
+        return max(self._now, self.checkpoint.marked_time, self._clock.time()) + self._settings.horizon
+
+    def _show_life(self) -> bool:
+        overdue = self._heartbeat.silent_for() > 3 * HEARTBEAT_SECONDS
+        if overdue:
+            self._heartbeat.beat("catching up")
+        return overdue
 
     def _read_labels(self) -> None:
         checkpoint = self.checkpoint
@@ -166,6 +160,18 @@ class MonitorSession:
             log.warning("Passed over %d labels that cannot be read: %s", len(found.causes), found.causes[0])
 
     def _judge(self, watermark: float) -> None:
+        """A horizon at a time. A backlog that outlasted the lease would pass between two monitors without end."""
+        reach = self._monitor.clock or self._stretches.oldest
+        while True:
+            reach = min(watermark, reach + self._settings.horizon)
+            self._advance(reach)
+            if reach == watermark:
+                return
+            if self._show_life():
+                self._saved.renew_lease()
+                self.save()
+
+    def _advance(self, watermark: float) -> None:
         while True:
             events = self._monitor.advance(watermark)
             self._flags += [event for event in events if isinstance(event, Flag)]

@@ -32,7 +32,7 @@ class Checkpoint(Struct, kw_only=True):
     """The newest time that a mark has vouched for."""
     replay: ReplayProgress | None = None
     unreadable_labels: int = 0
-    lag: int = 0
+    lag: int | None = None
     """Records that were still to be scored. At 0, every boundary that was due had been judged."""
 
 

@@ -1,4 +1,6 @@
 import csv
+import math
+import time
 from dataclasses import replace
 
 import msgspec
@@ -6,7 +8,11 @@ import pyarrow as pa
 
 from support.cards import quick_bundle
 from support.pipeline import step_until, wait_for
+from tauwatch.consumer.monitor_service import MonitorService
 from tauwatch.domain.times import DAY, HOUR
+from tauwatch.producer.options import TrafficOptions
+from tauwatch.producer.plan import make_plan
+from tauwatch.producer.replay import Replay
 from tauwatch.stream import AlertQueue
 from tauwatch.stream.ledger_wire import read_ledger
 
@@ -62,3 +68,37 @@ def test_a_standby_ends_when_the_active_monitor_has_drained(pipeline, cards):
     wait_for(lambda: pipeline.status().monitor.overall.transactions)
     assert pipeline.json("monitor", "--until-drained")["monitor"]["overall"]["transactions"] == 500
     active.stop()
+
+
+def test_a_long_backlog_is_judged_and_saved_piece_by_piece(pipeline, cards):
+    class SlowMachine:
+        now = time.time()
+
+        def time(self):
+            self.now += 2
+            return self.now
+
+        def sleep(self, seconds):
+            pass
+
+    pipeline.send(cards.records)
+    pipeline.send_chargebacks()
+    pipeline.score_all()
+    with MonitorService(pipeline.kafka, pipeline.store, {}, clock=SlowMachine()) as monitor:
+        monitor.step()
+    assert int(pipeline.store.call("hget", pipeline.store.keys.monitor, "saves")) >= 3
+    pipeline.assert_undisturbed()
+
+
+def test_a_replay_of_the_future_survives_restarts_of_the_monitor(pipeline, cards):
+    future = replace(cards.table, times=cards.table.times + 50 * 365 * DAY)
+    plan = make_plan(future, None, TrafficOptions(all_rows=True))
+    with Replay(plan, pipeline.kafka, pipeline.name) as replay, pipeline.scorer() as scorer:
+        for until in (future.times[0] + 50 * DAY, future.times[0] + 80 * DAY, math.inf):
+            while not replay.has_passed(until):
+                replay.step(until)
+            step_until(lambda: pipeline.scored() == replay.rows_sent, scorer)
+            with pipeline.monitor() as monitor:
+                monitor.step()
+    status = pipeline.status()
+    assert (status.monitor.labels.matched, status.monitor.labels.unmatched) == (cards.table.frauds.sum(), 0)
