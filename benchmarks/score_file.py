@@ -1,4 +1,4 @@
-"""`tauwatch score` beside pandas and scikit-learn: whole processes, the same forest, the same output.
+"""`tauwatch score` and `backtest` beside pandas and scikit-learn, which only score: whole processes, the same forest.
 
     python benchmarks/score_file.py [--rows 6362620] [--skip-peer]
 
@@ -80,6 +80,10 @@ def compare(title: str, file: Path, folder: Path, with_peer: bool) -> None:
         )
         scores = [pd.read_csv(folder / name, usecols=["score"], engine="pyarrow") for name in ("ours.csv", "peer.csv")]
         np.testing.assert_allclose(*scores, atol=1e-12)
+        for options in (["--no-compare"], []):
+            ours = measured(TAUWATCH, "backtest", file, "--model", folder / "bundle", "--all-rows", *options)
+            ratios = " ratios {:.1f}, {:.1f}, {:.1f}".format(*peer / ours)
+            print(line("", " ".join(["backtest", *options]), *ours), ratios, flush=True)
 
 
 def main() -> None:

@@ -218,4 +218,5 @@ class _ConfluentWriter(Writer):
             raise _ours(self._failures[0], self._servers)
 
     def close(self) -> None:
-        self._producer.purge()
+        self._producer.purge()  # or closing would wait for a Kafka that is away
+        self._producer.close()
