@@ -66,6 +66,7 @@ def delays(bench: Bench, command: list[object], ids: list[str], values: list[byt
         before = bench.reading(process, int, 0)
         send(len(ids))
         _, wall, cpu = bench.reading(process, seen.__len__, len(ids) // ALERT_EVERY) - before
+    producer.flush()
     watcher.join()
     return [1000 * (seen[ids[number]] - sent[number]) for number in range(WARM_UP, len(ids), ALERT_EVERY)], cpu / wall
 
