@@ -33,10 +33,10 @@ def main() -> None:
     with Bench() as bench:
         file, topic = bench.folder / "creditcard.csv", f"{bench.name}.transactions"
         file.write_bytes(gzip.decompress(ULB.read_bytes()))
-        ours = bench.tauwatch("replay", file, "--all-rows", "--speed", "max", "--client")
+        ours = bench.tauwatch("replay", file, "--all-rows", "--speed", "max")
         contenders = {
-            "tauwatch, confluent": [*ours, "confluent"],
-            "tauwatch, kafka-python": [*ours, "kafka-python"],
+            "tauwatch, confluent": [*ours, "--client", "confluent"],
+            "tauwatch, kafka-python": [*ours, "--client", "kafka-python"],
             "pandas + json + confluent": [sys.executable, "-c", PEER, file, topic],
         }
         found: dict[str, list[np.ndarray]] = {name: [] for name in contenders}
