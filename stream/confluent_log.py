@@ -53,18 +53,17 @@ _PASSING = {
     KafkaError._TIMED_OUT_QUEUE,
     KafkaError._TRANSPORT,
     KafkaError._UNKNOWN_PARTITION,
-    KafkaError.LEADER_NOT_AVAILABLE,
-    KafkaError.NOT_LEADER_FOR_PARTITION,
-    KafkaError.OFFSET_NOT_AVAILABLE,
-    KafkaError.REQUEST_TIMED_OUT,
-    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._WAIT_COORD,
 }
 
 
 def _ours(error: KafkaError, servers: str) -> TauwatchError:
+    # librdkafka does not say which of a broker's errors the protocol calls retriable, and kafka-python does.
+    from kafka.errors import for_code
+
     if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
         return OffsetGap(error.str())
-    if error.code() in _PASSING or error.retriable():
+    if error.code() in _PASSING or error.retriable() or for_code(error.code()).retriable:
         return ServerUnavailable(f"Kafka at {servers} does not answer: {error.str()}")
     return TauwatchError(f"Kafka at {servers}: {error.str()}")
 

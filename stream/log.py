@@ -21,6 +21,7 @@ Start = Literal["earliest", "latest"] | float
 REQUEST_SECONDS = 10.0
 BATCH_RECORDS = 4096
 _POLL_SECONDS = 0.1
+_ELECTION_SECONDS = 3.0
 
 
 class OffsetGap(TauwatchError):
@@ -204,11 +205,22 @@ class Log(Closing):
     def offsets(self, topic: str, at: Start) -> Offsets:
         """The latest offset stops short of transactions that are still open."""
         partitions = self.require(topic).partitions
-        found = self._offsets(topic, partitions, at)
+        found = self._offsets_once_led(topic, partitions, at)
         if min(found.values()) >= 0:
             return found
-        ends = self._offsets(topic, partitions, "latest")
+        ends = self._offsets_once_led(topic, partitions, "latest")
         return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
+
+    def _offsets_once_led(self, topic: str, partitions: int, at: Start) -> Offsets:
+        """A new or moving partition has no leader for a moment, which is no outage."""
+        deadline = time.monotonic() + _ELECTION_SECONDS
+        while True:
+            try:
+                return self._offsets(topic, partitions, at)
+            except ServerUnavailable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
     def read(self, topic: str, starts: Offsets, ends: Offsets) -> Iterator[Records]:
         """The records from ``starts`` up to ``ends``, in the partitions that ``starts`` names."""
