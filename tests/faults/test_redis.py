@@ -14,22 +14,27 @@ from tauwatch.stream import AlertQueue
 
 @both_clients
 def test_replies_lost_after_their_scripts_ran(pipeline, cards, private_redis):
-    redis, turn = private_redis(), itertools.count()
+    redis, signs = private_redis(), {"scorer": b"scored:", "monitor": b"checkpoint\r\n$"}
+    turns = {name: itertools.cycle([True, False]) for name in signs}
     direct = pipeline_on(redis.url, pipeline)
     direct.deploy()
-    direct.send(cards.records)
     direct.send_chargebacks()
-    writes = (b"scored:", b"checkpoint\r\n$")
-    with ReplyLoser(
-        redis.port, lambda data: b"EVALSHA" in data and any(map(data.__contains__, writes)) and next(turn) % 2 == 0
-    ) as proxy:
+
+    def loses(request):
+        """The write's name, for every other one of its kind."""
+        name = next((name for name, sign in signs.items() if b"EVALSHA" in request and sign in request), None)
+        return name if name and next(turns[name]) else None
+
+    with ReplyLoser(redis.port, loses) as proxy:
         lossy = pipeline_on(proxy.url, pipeline)
         with lossy.scorer() as scorer, lossy.monitor() as monitor:
-            step_until(lambda: direct.status().monitor.overall.transactions >= len(cards.ids), scorer, monitor)
+            for sent in range(10_000, len(cards.ids) + 1, 10_000):
+                direct.send(cards.records[sent - 10_000 : sent])
+                step_until(lambda sent=sent: direct.status().monitor.overall.transactions >= sent, scorer, monitor)
             drain(scorer)
             drain(monitor)
         proxy.shutdown()
-    assert proxy.lost >= 3
+    assert set(proxy.lost) == {"scorer", "monitor"}
     direct.assert_undisturbed()
 
 

@@ -50,29 +50,32 @@ def pipeline_on(url, pipeline):
 
 
 class ReplyLoser(socketserver.ThreadingTCPServer):
-    """Passes everything on, but hangs up in place of the reply to each request for which ``loses`` is true."""
+    """Passes everything on, but hangs up in place of the reply to each request to which ``loses`` gives a name.
+
+    ``lost`` has the names of those that had succeeded.
+    """
 
     daemon_threads = True
 
     def __init__(self, port, loses):
         super().__init__(("127.0.0.1", 0), None)
-        self._port, self._loses, self.lost = port, loses, 0
+        self._port, self._loses, self.lost = port, loses, []
         self.url = f"redis://127.0.0.1:{self.server_address[1]}/0"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def finish_request(self, request, client_address):
-        doomed = threading.Event()
+        doomed = []
 
         def pass_replies():
             with suppress(OSError):
-                while (reply := redis.recv(1 << 16)) and not doomed.is_set():
+                while (reply := redis.recv(1 << 16)) and not doomed:
                     request.sendall(reply)
-                self.lost += reply == b":1\r\n"
+                self.lost += doomed if reply == b":1\r\n" else []
                 request.shutdown(socket.SHUT_RDWR)
 
         with socket.create_connection(("127.0.0.1", self._port)) as redis, suppress(OSError):
             threading.Thread(target=pass_replies, daemon=True).start()
             while data := request.recv(1 << 16):
-                if self._loses(data):
-                    doomed.set()
+                if name := self._loses(data):
+                    doomed.append(name)
                 redis.sendall(data)
