@@ -1,6 +1,7 @@
 """What the stream benchmarks share: the paper's forest as a bundle, a pipeline of their own, and processes to time."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -30,6 +31,11 @@ TAUWATCH = str(Path(sys.executable).with_name("tauwatch"))
 PEERS = Path(__file__).with_name("peers.py")
 ULB = data_file("creditcard.csv.gz")
 MODELS = {"onnxruntime": CACHE / "paper.onnx", "scikit-learn": CACHE / "paper.joblib"}
+ONLY_HELP = "run the contenders whose name has one of these, separated by |"
+
+
+def only(wanted: str, contenders: dict[str, list[object]]) -> dict[str, list[object]]:
+    return {name: command for name, command in contenders.items() if re.search(wanted, name)}
 
 
 class Bench(ExitStack):

@@ -1,6 +1,6 @@
 """From sending a transaction to reading its alert in Redis, at 5,000 transactions a second.
 
-    python benchmarks/stream/latency.py [--seconds 10] [--rounds 3]
+    python benchmarks/stream/latency.py [--seconds 10] [--rounds 3] [--only TEXT]
 
 The traffic is ULB's held-out rows. One in a hundred raises an alert, five times ULB's own rate, so that a short run
 has enough alerts for a 99th percentile. The contenders take turns, and their rounds are pooled.
@@ -13,7 +13,7 @@ import threading
 import time
 
 import numpy as np
-from bench import Bench
+from bench import ONLY_HELP, Bench, only
 from confluent_kafka import Producer
 
 from tauwatch.stream.entries import read_entries
@@ -75,6 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", help=ONLY_HELP)
     options = parser.parse_args()
     with Bench() as bench:
         threshold = bench.bundle.policy.threshold
@@ -86,6 +87,7 @@ def main() -> None:
             "tuned, waits 10 ms": bench.peer("tuned", "onnxruntime", threshold, 1000, 0.01),
             "scores nothing": bench.peer("unscored", "onnxruntime", threshold, 1000, 0),
         }
+        contenders = only(options.only, contenders)
         records = traffic(bench, WARM_UP + options.seconds * RATE)
         rounds = [[delays(bench, command, *records) for command in contenders.values()] for _ in range(options.rounds)]
     print(f"{'':<24}{'alerts':>8}{'p50 ms':>8}{'p99 ms':>8}{'CPU':>6}")

@@ -10,7 +10,7 @@ import argparse
 import subprocess
 
 import numpy as np
-from bench import ULB, Bench
+from bench import ONLY_HELP, ULB, Bench, only
 
 SECONDS = 8
 FLOOD = 0.05
@@ -44,17 +44,14 @@ def main() -> None:
     parser.add_argument("--passes", type=int, default=4)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--quix-python", default="", help="a Python that has Quix Streams")
-    parser.add_argument("--only", default="", help="run the contenders whose name has one of these, comma-separated")
+    parser.add_argument("--only", default="", help=ONLY_HELP)
     options = parser.parse_args()
     with Bench() as bench:
         replay = bench.tauwatch("replay", ULB, "--all-rows", "--loop", options.passes, "--speed", "max")
         subprocess.run(list(map(str, replay)), check=True, capture_output=True)
         total = sum(bench.kafka.offsets(f"{bench.name}.transactions", "latest").values())
         for threshold in (bench.bundle.policy.threshold, bench.threshold_for(FLOOD)):
-            everyone = contenders(bench, threshold, options.quix_python)
-            chosen = {
-                name: run for name, run in everyone.items() if any(map(name.__contains__, options.only.split(",")))
-            }
+            chosen = only(options.only, contenders(bench, threshold, options.quix_python))
             rounds = [
                 [rates(bench, command, threshold, total) for command in chosen.values()] for _ in range(options.rounds)
             ]
