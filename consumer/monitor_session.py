@@ -86,8 +86,10 @@ class MonitorSession:
             self.save()
         return moved
 
-    def save(self, moved: Deployment | None = None) -> None:
-        self._saved.save(self.checkpoint, self._monitor.save(), self._monitor.snapshot(), self._flags, moved)
+    def save(self, moved: Deployment | None = None, backlog: bool = False) -> None:
+        """Counting a ``backlog`` ahead of the clock at each save would take more time and memory than judging it."""
+        state, snapshot = self._monitor.save(), self._monitor.snapshot(ahead=not backlog)
+        self._saved.save(self.checkpoint, state, snapshot, self._flags, moved)
         for flag in self._flags:
             log.info("%s %s: %s", flag.id, flag.state, flag.message)
         self._flags, self.unsaved = [], False
@@ -164,20 +166,21 @@ class MonitorSession:
         reach = self._monitor.clock or self._stretches.oldest
         while True:
             reach = min(watermark, reach + self._settings.horizon)
-            self._advance(reach)
+            self._advance(reach, watermark)
             if reach == watermark:
                 return
             if self._show_life():
                 self._saved.renew_lease()
-                self.save()
+                self.save(backlog=True)
 
-    def _advance(self, watermark: float) -> None:
+    def _advance(self, reach: float, watermark: float) -> None:
         while True:
-            events = self._monitor.advance(watermark)
+            events = self._monitor.advance(reach)
             self._flags += [event for event in events if isinstance(event, Flag)]
             if not events or not isinstance(events[-1], Move):
                 return
             assert self._deployment is not None
-            self.save(self._deployment.moved(events[-1], self._clock.time()))
+            backlog = watermark - (self._monitor.clock or 0) > self._settings.step
+            self.save(self._deployment.moved(events[-1], self._clock.time()), backlog)
             log.info("%s", events[-1].reason)
             self._follow_deployment()

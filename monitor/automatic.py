@@ -21,7 +21,7 @@ def best_move(window: Window, view: Outlook, settings: MonitorSettings, wording:
     if window.below[FRAUDS, 0, -1] < _FRAUDS_TO_MOVE:
         return None
     # Never onto a guess: some of the transactions that would change must have had the chance of a label.
-    informed = window.between()[EXPOSURE, 0] >= 1
+    informed = np.abs(window.below[EXPOSURE, 0, :-1] - window.below[EXPOSURE, 0, current]) >= 1
     allowed = view.allowed & (thresholds >= settings.min_threshold) & (thresholds <= settings.max_threshold)
     costs = np.where(allowed & (informed | ~view.allowed[current]), view.cost, np.inf)
     best = int(costs.argmin())

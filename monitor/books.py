@@ -12,10 +12,11 @@ from .delays import Arrivals
 from .history import History
 from .inbox import Sources
 from .ledger import Ledger, LedgerState
+from .period_sums import sum_by_period
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
 from .state import State
 from .views import Tally, by_quarter_hour, by_risk, by_shadow_alert, candidate_thresholds
-from .window import Window, make_window, sum_by_period
+from .window import Window, passed_bins, period_starts
 
 
 class Books:
@@ -23,7 +24,8 @@ class Books:
         self.settings, self.state = settings, state
         self.sources = Sources()
         self.ledger = Ledger(settings, state.ledger)
-        self.ledger.set_view("calendar", by_quarter_hour(settings.step))
+        if settings.accounts:
+            self.ledger.set_view("calendar", by_quarter_hour(settings.step))
         self._binning: object = None
         self._pair: tuple[str, str] | None = None
 
@@ -34,7 +36,8 @@ class Books:
         self.expectation = Expectation.of(card.reference, policy)
         # Counting the rows again takes time, and most moves of the threshold leave the bins as they are.
         risk = (policy.costs, policy.calibration) if policy.costs.by_amount else None
-        binning = model, risk, candidate_thresholds(policy.threshold).tolist()
+        self._thresholds = candidate_thresholds(policy.threshold)
+        binning = model, risk, self._thresholds.tolist()
         if binning != self._binning:
             self.ledger.set_view("risk", by_risk(self.sources, model, policy))
         if (priced := repr((binning, float(policy.costs.fn)))) != self.state.history.binning:
@@ -51,15 +54,16 @@ class Books:
         state, ledger = self.state, self.ledger
         labels = state.labels.take(labels_through)
         if rows is not None:
-            newest = max(int(rows["time"].max()), state.ledger.newest_time or 0)
+            oldest, newest = int(rows["time"].min()), max(int(rows["time"].max()), state.ledger.newest_time or 0)
             self.file_matured(newest // self.settings.step + 1)
             state.ledger.newest_time = newest
-            if (old := rows["time"] < ledger.live_from).any():
+            if oldest < ledger.live_from:
+                old = rows["time"] < ledger.live_from
                 labels = self._file_too_old(pick(rows, old), labels)
                 rows = pick(rows, ~old)
             ledger.add(rows)
             # A transaction that comes past the horizon still meets the labels that were waiting for it.
-            if rows["time"].min(initial=2**32 - 1) < state.feed.open_from * self.settings.step:
+            if oldest < state.feed.open_from * self.settings.step:
                 theirs = np.isin(labels["id"], rows["id"])
                 ledger.join(pick(labels, theirs), 0)
                 labels = pick(labels, ~theirs)
@@ -69,7 +73,8 @@ class Books:
         """Bring what is known of the label feed up to a boundary."""
         state, ledger, settings = self.state, self.ledger, self.settings
         state.feed.update(clock, state.ledger.chargebacks, ledger.end == clock, state.burstiness, settings)
-        state.labels.give_up(clock * settings.step - settings.horizon)
+        # Marks can run the clock far ahead of the transactions, and a label waits for a horizon of those.
+        state.labels.give_up(min(clock, ledger.end) * settings.step - settings.horizon)
         ledger.cases.count_through(state.feed.whole * settings.step)
         first = state.ledger.first
         state.delays.observe(state.feed.whole, first, ledger.cases.chargebacks_by_bucket(first, ledger.end))
@@ -81,11 +86,8 @@ class Books:
         if first <= ledger.state.first:
             return
         if len(traffic := ledger.traffic("risk", 0, first)):
-            tally = ledger.tally("risk", int(traffic[0]), int(traffic[-1]) + 1)
-            shares = self.maturity(tally, self.arrivals()).shares
-            self.state.history.add(
-                tally.first, sum_by_period(tally, shares, self.policy.costs, self.settings).sum(axis=1)
-            )
+            sums = self._by_period(int(traffic[0]), int(traffic[-1]) + 1, self.arrivals())
+            self.state.history.add(int(traffic[0]), sums.sum(axis=1))
         self._file(ledger, first)
 
     def arrivals(self) -> Arrivals:
@@ -102,12 +104,28 @@ class Books:
         if not len(traffic):
             return None
         end = int(traffic[-1]) + 1
-        first = int(traffic[np.searchsorted(traffic, end - self.settings.span)])
+        first = int(traffic[traffic.searchsorted(end - self.settings.span)])
         bursts = measure_bursts(self.ledger.cases, first, end, self.policy.costs, self.state.dispersion.value)
-        tally = self.ledger.tally("risk", first, end)
-        return make_window(tally, self.maturity(tally, arrivals).shares, self.policy, bursts, self.settings)
+        current = int(self._thresholds.searchsorted(self.policy.threshold))
+        passed = passed_bins(self.ledger.counts("risk", first, end), current)
+        starts, by_period = period_starts(first, end), self._by_period(first, end, arrivals)
+        return Window(
+            self.policy, self._thresholds, current, passed, starts, end, self.settings.step, by_period, bursts
+        )
+
+    def _by_period(self, first: int, end: int, arrivals: Arrivals) -> np.ndarray:
+        ledger, whole = self.ledger, self.state.feed.whole
+        shares = arrivals.at(np.arange(whole - first, whole - end, -1))
+        return sum_by_period(
+            first, ledger.counts("risk", first, end), ledger.cases, shares, self.policy.costs, self.settings
+        )
 
     def _file(self, ledger: Ledger, end: int) -> None:
+        if self.settings.accounts:
+            self._archive(ledger, end)
+        ledger.forget_before(end)
+
+    def _archive(self, ledger: Ledger, end: int) -> None:
         settings, arrivals = self.settings, self.arrivals()
         periods = np.unique(ledger.traffic("calendar", 0, end) // BUCKETS_PER_PERIOD)
         for first in (periods * BUCKETS_PER_PERIOD).tolist():
@@ -115,7 +133,6 @@ class Books:
             names, tally = split_by_event_type(tally, settings.step, self.schema, settings.country)
             filed = accounts(tally, self.maturity(tally, arrivals), self.expectation.fraud_rates(tally))
             self.state.archive.add(first, first + BUCKETS_PER_PERIOD, names, filed.sum(axis=1))
-        ledger.forget_before(end)
 
     def _file_too_old(self, rows: Columns, labels: Columns) -> Columns:
         """Send rows that have already matured straight to the archive. Returns the labels that are not theirs."""

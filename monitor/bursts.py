@@ -29,26 +29,44 @@ class Bursts(NamedTuple):
 
 def measure_bursts(cases: Cases, first: int, end: int, costs: Costs, over_time: float) -> Bursts:
     """From the frauds in a range of buckets, and the dispersion of their counts over time."""
-    buckets = cases["bucket"]
-    places = np.flatnonzero(cases["is_fraud"] & (buckets >= first) & (buckets < end) & (cases["risk"] >= 0))
-    entities = cases["entity"][places]
-    # The id fixes the order within an entity, and with it the rounding of the sums.
-    order = np.argsort(entities.astype(np.uint64) << np.uint64(32) | cases["id"][places] & np.uint64(2**32 - 1))
-    places = places[order]
+    columns = cases["bucket"], cases["risk"], cases["is_fraud"]
+    places = _frauds_between(cases.by_entity(), *columns, first, end)
     gains = costs.of_missing(cases["money"][places]) + costs.fp
-    squares, products, sums = _entity_sums(entities[order], cases["risk"][places], gains)
-
-    count, typical = len(places), costs.fn + costs.fp
-    measured = (squares + _PRIOR_FRAUDS) / (count + _PRIOR_FRAUDS)
+    squares, products, sums = _entity_sums(cases["entity"][places], cases["risk"][places], gains)
+    measured = (squares + _PRIOR_FRAUDS) / (len(places) + _PRIOR_FRAUDS)
     by_entity = min(measured, _MOST)
     frauds = max(by_entity, over_time)
-    prior = _PRIOR_FRAUDS * (sums.sum() + typical) / (count + 1)
-    overall = (products.sum() + _PRIOR_FRAUDS * typical**2) / (sums.sum() + _PRIOR_FRAUDS * typical)
-    below, corner = np.append(0, sums.cumsum()), np.zeros((BINS + 1, BINS + 1))
-    corner[1:, 1:] = products.cumsum(axis=0).cumsum(axis=1)
-    within = corner.diagonal()[:, None] + corner.diagonal() - 2 * corner
-    money = (within + prior * overall) / (np.abs(below[:, None] - below) + prior)
-    return Bursts(by_entity, frauds, money * frauds / measured)
+    money = _money_dispersion(products, sums, len(places), float(costs.fn + costs.fp))
+    return Bursts(by_entity, frauds, money * (frauds / measured))
+
+
+@compiled
+def _frauds_between(
+    order: np.ndarray, buckets: np.ndarray, bins: np.ndarray, is_fraud: np.ndarray, first: int, end: int
+) -> np.ndarray:
+    places, count = np.empty_like(order), 0
+    for row in order:
+        places[count] = row
+        count += is_fraud[row] & (first <= buckets[row]) & (buckets[row] < end) & (bins[row] >= 0)
+    return places[:count]
+
+
+@compiled
+def _money_dispersion(products: np.ndarray, sums: np.ndarray, count: int, typical: float) -> np.ndarray:
+    below, corner = np.zeros(BINS + 1), np.zeros((BINS + 1, BINS + 1))
+    for one in range(BINS):
+        below[one + 1], along = below[one] + sums[one], 0.0
+        for other in range(BINS):
+            along += products[one, other]
+            corner[one + 1, other + 1] = corner[one, other + 1] + along
+    prior = _PRIOR_FRAUDS * (below[-1] + typical) / (count + 1)
+    overall = (corner[-1, -1] + _PRIOR_FRAUDS * typical**2) / (below[-1] + _PRIOR_FRAUDS * typical)
+    money = np.empty_like(corner)
+    for one in range(BINS + 1):
+        for other in range(BINS + 1):
+            within = corner[one, one] + corner[other, other] - 2 * corner[one, other]
+            money[one, other] = (within + prior * overall) / (abs(below[one] - below[other]) + prior)
+    return money
 
 
 @compiled

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ..domain.compiling import compiled
 from .columns import Columns, pick, stack
 from .id_table import IdTable
 from .join import LABEL, resolve
@@ -32,6 +33,7 @@ class Cases(IdTable):
     def __init__(self, step: int) -> None:
         super().__init__(ROW | LABEL | _DERIVED)
         self._step = step
+        self._by_entity: np.ndarray | None = None
 
     def merge(self, labels: Columns, rows: Columns, views: Mapping[str, View], live_from: int) -> tuple[int, int]:
         """Apply labels, one to an id and in order of id, to their rows.
@@ -39,7 +41,7 @@ class Cases(IdTable):
         Returns how many transactions got their first label, and how many their first chargeback.
         """
         self.make_room(len(labels["id"]), live_from)
-        before = self.size
+        before, self._by_entity = self.size, None
         places = self.place(labels["id"], live_from)
         chargebacks = np.count_nonzero(labels["is_chargeback"])
         if (known := places < before).any():
@@ -48,28 +50,63 @@ class Cases(IdTable):
             labels = resolve(stack([earlier, labels]))
         derived = {name: view.cell_of(rows) for name, view in views.items()}
         derived["bucket"] = rows["time"] // self._step
-        derived["money"] = np.rint(np.abs(np.nan_to_num(rows["amount"]), dtype=np.float64) * _MONEY_UNITS)
-        derived["money"] /= _MONEY_UNITS
-        derived["kind"] = _kinds(labels)
+        derived["money"] = _money(rows["amount"])
+        derived["kind"] = _kinds(labels["is_fraud"], labels["reviewed"], labels["counted"])
         self.write(places, rows | labels | derived)
         return self.size - before, int(chargebacks)
 
+    def by_entity(self) -> np.ndarray:
+        """The places in order of entity and then id. That fixes the rounding of sums, however the labels came."""
+        if self._by_entity is None:
+            self._by_entity = (self["entity"].astype(np.uint64) << 32 | self["id"] & 2**32 - 1).argsort()
+        return self._by_entity
+
     def count_through(self, time: float) -> None:
         """Let the chargebacks up to a time count as evidence."""
-        places = np.flatnonzero(self["is_chargeback"] & ~self["counted"])
-        places = places[self["label_time"][places] <= time]
-        self["counted"][places] = True
-        self["kind"][places[self["kind"][places] == FRESH_CHARGEBACK]] = CHARGEBACK
+        _count_through(self["is_chargeback"], self["label_time"], self["counted"], self["kind"], float(time))
 
     def chargebacks_by_bucket(self, first: int, end: int) -> np.ndarray:
-        buckets = self["bucket"][self["counted"]] - first
-        return np.bincount(buckets[buckets >= 0], minlength=end - first).astype(np.float64)
+        return _by_bucket(self["bucket"], self["counted"], first, end)
 
     def labels(self, live_from: int) -> Columns:
         return pick({name: self[name] for name in LABEL}, self["time"] >= live_from)
 
 
-def _kinds(labels: Columns) -> np.ndarray:
-    fraud = labels["is_fraud"]
-    unreviewed = np.where(fraud, np.where(labels["counted"], CHARGEBACK, FRESH_CHARGEBACK), REVERSAL)
-    return np.where(labels["reviewed"], np.where(fraud, VERDICT_FRAUD, VERDICT_LEGITIMATE), unreviewed)
+@compiled
+def _money(amounts: np.ndarray) -> np.ndarray:
+    money = np.zeros(len(amounts))
+    for row in range(len(amounts)):
+        if np.isfinite(amounts[row]):
+            money[row] = np.rint(abs(amounts[row]) * _MONEY_UNITS) / _MONEY_UNITS
+    return money
+
+
+@compiled
+def _kinds(is_fraud: np.ndarray, reviewed: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    kinds = np.full(len(is_fraud), REVERSAL, np.int8)
+    for row in range(len(kinds)):
+        if reviewed[row]:
+            kinds[row] = VERDICT_FRAUD if is_fraud[row] else VERDICT_LEGITIMATE
+        elif is_fraud[row]:
+            kinds[row] = CHARGEBACK if counted[row] else FRESH_CHARGEBACK
+    return kinds
+
+
+@compiled
+def _count_through(
+    is_chargeback: np.ndarray, times: np.ndarray, counted: np.ndarray, kinds: np.ndarray, time: float
+) -> None:
+    for row in range(len(times)):
+        if is_chargeback[row] & ~counted[row] & (times[row] <= time):
+            counted[row] = True
+            if kinds[row] == FRESH_CHARGEBACK:
+                kinds[row] = CHARGEBACK
+
+
+@compiled
+def _by_bucket(buckets: np.ndarray, counted: np.ndarray, first: int, end: int) -> np.ndarray:
+    counts = np.zeros(end - first)
+    for row in range(len(buckets)):
+        if first <= buckets[row] < end:
+            counts[buckets[row] - first] += counted[row]
+    return counts

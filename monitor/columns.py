@@ -1,9 +1,12 @@
 """Rows held as a dict of equally long arrays, which numpy slices and joins far faster than records."""
 
+import mmap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+from ..domain.compiling import compiled
 
 Columns = dict[str, np.ndarray]
 
@@ -22,6 +25,21 @@ def stack(parts: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def mapped(columns: Columns, order: np.ndarray | None) -> Columns:
+    """A copy, reordered if asked, in pages of its own. The system gets those back, where the heap would keep them."""
+    copies = {}
+    for name, values in columns.items():
+        copies[name] = copy = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
+        copy[:] = values if order is None else values.take(order)
+    return copies
+
+
+@compiled
 def run_ends(keys: np.ndarray) -> np.ndarray:
     """The place of the last element in each run of equal keys."""
-    return np.flatnonzero(np.append(keys[1:] != keys[:-1], len(keys) > 0))
+    ends, count = np.empty(len(keys), np.int64), 0
+    for place in range(len(keys)):
+        if place + 1 == len(keys) or keys[place + 1] != keys[place]:
+            ends[count] = place
+            count += 1
+    return ends[:count]

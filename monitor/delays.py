@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
+from ..domain.compiling import compiled
+
 MIN_CHARGEBACKS = 10
 _MEMORY_HORIZONS = 3
 # Delays are reported once the ages not yet seen can hold no more than about half of all chargebacks.
@@ -28,7 +30,7 @@ class Arrivals(NamedTuple):
     """Whether the estimate is worth showing."""
 
     def at(self, ages: np.ndarray) -> np.ndarray:
-        return self.shares[:, np.clip(ages, 0, self.shares.shape[1] - 1)]
+        return self.shares.take(ages, axis=1, mode="clip")
 
     def by_whole_buckets(self) -> np.ndarray:
         """For one transaction at ages of 0, 1, 2, ... buckets. A bucket's own are half a bucket younger than it."""
@@ -62,19 +64,14 @@ class Delays(Struct):
             kept = self.seen[first - self.first :]
             before[: len(kept)] = kept
         self.through, self.first, self.seen = through, first, chargebacks
-
-        ages = (through - first - np.arange(len(chargebacks)))[:, None] - np.arange(steps)[::-1]
-        inside = (ages >= 1) & (ages <= oldest)
-        came = np.maximum(chargebacks - before, 0)[:, None]
-        if steps > 1:
-            # A lump, such as a daily file or the end of an outage, does not say when each of its labels was due.
-            # Sharing it out by what is already known leaves the estimate as it was.
-            weights = np.where(inside, self._density()[np.clip(ages, 0, oldest)], 0.0)
-            came = came * weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-        fading = (1 - 1 / (_MEMORY_HORIZONS * oldest)) ** steps if came.any() else 1.0
-        by_then = before[:, None] + came.cumsum(axis=1)
-        self.came_at = fading * self.came_at + np.bincount(ages[inside], came[inside], oldest + 1)
-        self.came_by = fading * self.came_by + np.bincount(ages[inside], by_then[inside], oldest + 1)
+        # A lump, such as a daily file or the end of an outage, does not say when each of its labels was due.
+        # Sharing it out by what is already known leaves the estimate as it was.
+        density = self._density() if steps > 1 else np.ones(oldest + 1)
+        came = np.maximum(chargebacks - before, 0)
+        if came.any():
+            fading = (1 - 1 / (_MEMORY_HORIZONS * oldest)) ** steps
+            self.came_at, self.came_by = fading * self.came_at, fading * self.came_by
+        _add_by_age(self.came_at, self.came_by, before, came, through - first, steps, density)
 
     def arrivals(self, burstiness: float) -> Arrivals:
         oldest, most = len(self.came_at) - 1, self.came_by.max()
@@ -82,28 +79,62 @@ class Delays(Struct):
             # Silence proves nothing yet, though verdicts can.
             guess = np.arange(oldest + 1) / oldest
             return Arrivals(np.array([0 * guess, guess, np.ceil(guess)]), usable=False, known=False)
-        reach = int(np.flatnonzero(self.came_by >= MIN_CHARGEBACKS / 2)[-1])
-        came, total = self.came_at[: reach + 1], np.maximum(self.came_by[: reach + 1], 1e-9)
-        drops = -np.log(np.maximum(1 - came / total, 1e-9))
-        variances = burstiness * came / (total * (total - came + 1))
-
-        # Past the ages seen so far, growth on log-log axes can only slow down. That holds for lognormal, gamma,
-        # Weibull and uniform delays alike, so the last slope seen bounds what is still to come.
-        since = max(1, 2 * reach // 3)
-        stretch = math.log(max(reach, since + 1) / since)
-        slope = drops[since + 1 :].sum() / stretch
-        doubt = math.sqrt(variances[since + 1 :].sum() + (burstiness / most) ** 2) / stretch
-        to_come = np.log(oldest / np.maximum(np.arange(oldest + 1), max(reach, 1)))
-
-        seen, error = np.zeros(oldest + 1), np.zeros(oldest + 1)
-        seen[:reach] = drops[:0:-1].cumsum()[::-1]
-        error[:reach] = np.sqrt(variances[:0:-1].cumsum()[::-1])
-        shares = np.exp([-seen - error - (slope + doubt) * to_come, -seen - slope / 2 * to_come, error - seen])
-        shares[2] = np.minimum(shares[2] + 0.5 / most, 1)  # none so far at a young age does not mean never
-        shares[:, 0] = 0
-        return Arrivals(shares, usable=True, known=bool((slope + doubt) * to_come[0] < _KNOWN_TAIL))
+        shares, unseen = _chain_ladder(self.came_at, self.came_by, most, float(burstiness))
+        return Arrivals(shares, usable=True, known=unseen < _KNOWN_TAIL)
 
     def _density(self) -> np.ndarray:
         density = np.diff(self.arrivals(1.0).shares[1], prepend=0.0)
         width = max(1, len(density) // 20)
         return np.convolve(density, np.ones(width) / width, mode="same") + 0.01 / len(density)
+
+
+@compiled
+def _add_by_age(
+    came_at: np.ndarray,
+    came_by: np.ndarray,
+    before: np.ndarray,
+    came: np.ndarray,
+    first_age: int,
+    steps: int,
+    density: np.ndarray,
+) -> None:
+    """Spread what came for each bucket over the ages that it went through in the last so many steps."""
+    for bucket in range(len(came)):
+        ages = range(max(first_age - bucket - steps + 1, 1), min(first_age - bucket + 1, len(came_at)))
+        weight, so_far = 0.0, before[bucket]
+        for age in ages:
+            weight += density[age]
+        for age in ages:
+            part = came[bucket] * density[age] / weight
+            so_far += part
+            came_at[age] += part
+            came_by[age] += so_far
+
+
+@compiled
+def _chain_ladder(came_at: np.ndarray, came_by: np.ndarray, most: float, burstiness: float) -> tuple[np.ndarray, float]:
+    """The shares of `Arrivals`, and the log of the most that they may grow by over the ages not yet seen."""
+    oldest = reach = len(came_at) - 1
+    while came_by[reach] < MIN_CHARGEBACKS / 2:
+        reach -= 1
+    # From each age to the oldest seen: the log of the growth of the share, and its variance.
+    growth, variance = np.zeros(oldest + 1), np.zeros(oldest + 1)
+    for age in range(reach, 0, -1):
+        came, total = came_at[age], max(came_by[age], 1e-9)
+        growth[age - 1] = growth[age] - math.log(max(1 - came / total, 1e-9))
+        variance[age - 1] = variance[age] + burstiness * came / (total * (total - came + 1))
+
+    # Past the ages seen so far, growth on log-log axes can only slow down. That holds for lognormal, gamma,
+    # Weibull and uniform delays alike, so the last slope seen bounds what is still to come.
+    since = max(1, 2 * reach // 3)
+    stretch = math.log(max(reach, since + 1) / since)
+    slope, doubt = growth[since] / stretch, math.sqrt(variance[since] + (burstiness / most) ** 2) / stretch
+
+    shares, unseen = np.zeros((3, oldest + 1)), math.log(oldest / max(reach, 1))
+    for age in range(1, oldest + 1):
+        to_come, error = unseen if age <= reach else math.log(oldest / age), math.sqrt(variance[age])
+        shares[0, age] = math.exp(-growth[age] - error - (slope + doubt) * to_come)
+        shares[1, age] = math.exp(-growth[age] - slope / 2 * to_come)
+        # None so far at a young age does not mean never.
+        shares[2, age] = min(math.exp(error - growth[age]) + 0.5 / most, 1.0)
+    return shares, (slope + doubt) * unseen

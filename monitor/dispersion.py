@@ -1,6 +1,8 @@
 """Bursts that no entity column shows: how much the number of frauds varies from one period to the next."""
 
 import math
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 from msgspec import Struct
@@ -28,7 +30,7 @@ class Dispersion(Struct):
         shown, everything = ((window.by_period[quantity] * rates).sum(axis=1) for quantity in (EXPOSURE, TRANSACTIONS))
         shown, frauds = shown / np.maximum(everything, 1e-9), window.by_period[FRAUDS].sum(axis=1)
         # Fraud may follow the clock or the volume. What either explains is a season, and no burst.
-        sizes = np.diff(window.starts, append=window.end), window.by_period[TRANSACTIONS].sum(axis=1)
+        sizes = np.append(window.starts[1:], window.end) - window.starts, window.by_period[TRANSACTIONS].sum(axis=1)
         measured, pairs = min(_between_neighbours(frauds, shown * size) for size in sizes)
         if pairs:
             # Each window is mostly the last one again, and brings one new pair.
@@ -38,11 +40,12 @@ class Dispersion(Struct):
 
 def _between_neighbours(frauds: np.ndarray, exposure: np.ndarray) -> tuple[float, int]:
     """Only neighbours are compared, and each pair's part is capped, so a trend or one sudden change adds little."""
-    total, both = frauds[:-1] + frauds[1:], exposure[:-1] + exposure[1:]
-    share = exposure[:-1] / np.maximum(both, 1e-9)
-    variance = total * share * (1 - share)
-    usable = variance >= 0.5
-    if usable.sum() < 4:
+    squares = []
+    for (first, second), (size, next_size) in zip(pairwise(frauds.tolist()), pairwise(exposure.tolist()), strict=True):
+        total, share = first + second, size / max(size + next_size, 1e-9)
+        if (variance := total * share * (1 - share)) >= 0.5:
+            squares.append((first - share * total) ** 2 / variance)
+    if len(squares) < 4:
         return 1.0, 0
-    squares = (frauds[:-1] - share * total)[usable] ** 2 / variance[usable]
-    return float(np.minimum(squares, 20 * max(np.median(squares), 0.45)).mean()), len(squares)
+    cap = 20 * max(median(squares), 0.45)
+    return sum(min(square, cap) for square in squares) / len(squares), len(squares)

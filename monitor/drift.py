@@ -59,13 +59,7 @@ class DriftState(Struct):
 
     def observe(self, season: int, counts: np.ndarray) -> None:
         """Take in one hour."""
-        usual = self.usual[season].astype(np.float64)
-        rows, earlier = counts.sum(axis=1, keepdims=True), usual.sum(axis=1, keepdims=True)
-        comparable = earlier >= np.maximum(rows / 4, 1)
-        scale = comparable * rows / np.maximum(earlier, 1)
-        self.gathered += (counts * comparable, usual * scale, usual * scale**2)
-        # A passing drift must not become usual, or its end would look like another.
-        self.usual[season] = np.where(self.drifting[:, None], usual, _FADING * usual + counts)
+        _gather(self.gathered, self.usual[season], counts, self.drifting)
         self.hours_adrift = (self.hours_adrift + 1) * self.drifting
         if (lasting := self.hours_adrift >= _LASTING_HOURS).any():
             self.forget(lasting)
@@ -74,14 +68,14 @@ class DriftState(Struct):
         """Take a reading, if enough has been gathered for one."""
         if self.gathered[0].sum(axis=1).max() < _ROWS_PER_READING:
             return
-        shifts = np.concatenate(
-            [
-                _ratio_shift(self.gathered[:, :_FEATURES], burstiness) / _RATIO_SHIFT,
-                _stability_index(self.gathered[:, _FEATURES:]) / _FEATURE_SHIFT,
-            ]
-        )
+        self.shifts[:-1] = self.shifts[1:]
+        for signal in range(len(self.drifting)):
+            gathered = self.gathered[:, signal]
+            if signal < _FEATURES:
+                self.shifts[-1, signal] = _ratio_shift(gathered, float(burstiness)) / _RATIO_SHIFT
+            else:
+                self.shifts[-1, signal] = _stability_index(gathered) / _FEATURE_SHIFT
         self.gathered[:] = 0
-        self.shifts = np.vstack([self.shifts[1:], shifts])
         self.drifting &= self.shifts[-_CALM_READINGS:].max(axis=0) > 0.5
         for signal in np.flatnonzero(~self.drifting & (self.shifts[-2:].min(axis=0) > 1)):
             self.drifting[signal] = _has_risen(self.shifts[:, signal])
@@ -100,7 +94,8 @@ class HourlyCounts:
         sampled = drift_sample(rows["id"], features) if len(bins) else np.zeros(len(rows["id"]), np.bool_)
         hours = rows["time"] // np.uint32(HOUR)
         ends = run_ends(hours)
-        present, places = np.unique(hours[ends], return_inverse=True)
+        present = np.array(sorted(set(hours[ends].tolist())), np.uint32)
+        places = present.searchsorted(hours[ends])
         counts = np.zeros((len(present), _FEATURES + features, FEATURE_BINS), np.int32)
         _histograms(counts, ends, places, rows["score"], rows["alert"], sampled, bins)
         for hour, histograms in zip(present.tolist(), counts, strict=True):
@@ -124,21 +119,45 @@ def seasons(hours: Sequence[int], schema: Schema, country: str) -> list[int]:
     return (hour_of_day(times, schema.timezone) + 24 * (types.get("weekend", 0) | types.get("holiday", 0))).tolist()
 
 
-def _stability_index(gathered: np.ndarray) -> np.ndarray:
-    seen, expected, variance = gathered
-    rows = np.maximum(seen.sum(axis=1), 1)
-    floor = 0.5 + 0.005 * rows[:, None]  # or a few rows in an empty bin would outweigh all the others
-    index = ((seen - expected) * np.log((seen + floor) / (expected + floor))).sum(axis=1) / rows
+@compiled
+def _gather(gathered: np.ndarray, usual: np.ndarray, counts: np.ndarray, drifting: np.ndarray) -> None:
+    """Add an hour's counts to those seen, and what is usual for that hour to those expected. Then learn from it."""
+    for signal in range(len(counts)):
+        rows = earlier = 0.0
+        for cell in range(FEATURE_BINS):
+            rows, earlier = rows + counts[signal, cell], earlier + usual[signal, cell]
+        for cell in range(FEATURE_BINS):
+            if earlier >= max(rows / 4, 1.0):
+                gathered[0, signal, cell] += counts[signal, cell]
+                gathered[1, signal, cell] += usual[signal, cell] * (rows / earlier)
+                gathered[2, signal, cell] += usual[signal, cell] * (rows / earlier) ** 2
+            # A passing drift must not become usual, or its end would look like another.
+            if not drifting[signal]:
+                usual[signal, cell] = _FADING * usual[signal, cell] + counts[signal, cell]
+
+
+@compiled
+def _stability_index(gathered: np.ndarray) -> float:
+    seen, expected, variance = gathered[0], gathered[1], gathered[2]
+    rows, index, bins = max(seen.sum(), 1.0), 0.0, 0
+    floor = 0.5 + 0.005 * rows  # or a few rows in an empty bin would outweigh all the others
+    for cell in range(FEATURE_BINS):
+        index += (seen[cell] - expected[cell]) * math.log((seen[cell] + floor) / (expected[cell] + floor))
+        bins += seen[cell] + expected[cell] > 0
     # What two samples of one distribution would give, and two standard deviations more.
-    bins = np.count_nonzero(seen + expected, axis=1)
-    return np.maximum(index - (bins + 2 * np.sqrt(2 * bins)) * (1 + variance.sum(axis=1) / rows) / rows, 0)
+    chance = (bins + 2 * math.sqrt(2 * bins)) * (1 + variance.sum() / rows)
+    return max(index - chance, 0.0) / rows
 
 
-def _ratio_shift(gathered: np.ndarray, burstiness: float) -> np.ndarray:
+@compiled
+def _ratio_shift(gathered: np.ndarray, burstiness: float) -> float:
     """The largest log ratio of seen to expected counts above any edge, less three standard errors."""
-    seen, expected, variance = gathered[..., :0:-1].cumsum(axis=2) + 1
-    error = np.sqrt(burstiness * (1 + variance / expected) * 2 / (seen + expected))
-    return np.maximum(np.abs(np.log(seen / expected)) - 3 * error, 0).max(axis=1)
+    largest, seen, expected, variance = 0.0, 1.0, 1.0, 1.0
+    for cell in range(FEATURE_BINS - 1, 0, -1):
+        seen, expected, variance = seen + gathered[0, cell], expected + gathered[1, cell], variance + gathered[2, cell]
+        error = math.sqrt(burstiness * (1 + variance / expected) * 2 / (seen + expected))
+        largest = max(largest, abs(math.log(seen / expected)) - 3 * error)
+    return largest
 
 
 def _has_risen(shifts: np.ndarray) -> bool:

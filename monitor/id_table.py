@@ -1,4 +1,4 @@
-"""Columns that can be looked up by a 64-bit id, at 8 bytes a row where a dict takes over 100."""
+"""Columns that can be looked up by a 64-bit id, at 6 bytes a row where a dict takes over 100."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +9,10 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from ..domain.compiling import compiled
-from .columns import Columns, empty
+from .columns import Columns, empty, pick
 
-_GROWTH = 1.45
-_SLOTS_PER_ROW = 2
+_GROWTH = 1.35
+_SLOTS_PER_ROW = 1.5
 _LOOK_AHEAD = 16
 _PIECE = 1 << 16
 
@@ -26,13 +26,14 @@ class IdTable:
     def __init__(self, dtypes: Mapping[str, Any]) -> None:
         self.size = 0
         self._columns = empty(dtypes)
-        self._slots = np.zeros(1, np.uint32)
+        self._slots, self._place_mask = np.zeros(1, np.uint32), np.uint32(0)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._columns[name][: self.size]
 
     def rows(self, places: np.ndarray | slice) -> Columns:
-        return {name: self[name][places] for name in self._columns}
+        """A slice must name its end."""
+        return pick(self._columns, places)
 
     def write(self, places: np.ndarray | slice, rows: Columns) -> None:
         for name in self._columns.keys() & rows.keys():
@@ -40,12 +41,11 @@ class IdTable:
 
     def find(self, ids: np.ndarray, live_from: int) -> np.ndarray:
         """The place of each id, or -1."""
-        return self._probe(ids, live_from, add=False)
+        return self._probe(ids, live_from, add=False)[0]
 
     def place(self, ids: np.ndarray, live_from: int) -> np.ndarray:
         """The place of each id. One that is new gets the next free row, which the caller must fill."""
-        places = self._probe(ids, live_from, add=True)
-        self.size = max(self.size, int(places.max(initial=-1)) + 1)
+        places, self.size = self._probe(ids, live_from, add=True)
         return places
 
     def make_room(self, count: int, live_from: int) -> np.ndarray:
@@ -56,24 +56,21 @@ class IdTable:
         alive = self["time"] >= live_from
         dropped = self["id"][~alive]
         self.size -= len(dropped)
-        capacity = max(1024, int(self.size * _GROWTH) + count)
-        if 0.9 * capacity <= len(self._columns["id"]) <= 1.1 * capacity and count < self.size:
+        capacity = max(1024, int((self.size + count) * _GROWTH))
+        if 0.9 * capacity <= len(self._columns["id"]) <= 1.05 * capacity:
             capacity = len(self._columns["id"])  # steady traffic keeps its arrays
         for name, old in self._columns.items():  # one at a time, so that memory never doubles
             self._columns[name] = new = old if len(old) == capacity else np.empty(capacity, old.dtype)
             _keep(old, alive, new)
-        self._slots = np.zeros(capacity * _SLOTS_PER_ROW, np.uint32)
-        _index(self._slots, self["id"], self._place_mask())
+        self._slots = np.zeros(int(capacity * _SLOTS_PER_ROW), np.uint32)
+        # A slot holds its row's place plus one in these bits, and a piece of the id's hash in the others.
+        self._place_mask = np.uint32((1 << capacity.bit_length()) - 1)
+        _index(self._slots, self["id"], self._place_mask)
         return dropped
 
-    def _probe(self, ids: np.ndarray, live_from: int, add: bool) -> np.ndarray:
+    def _probe(self, ids: np.ndarray, live_from: int, add: bool) -> tuple[np.ndarray, int]:
         known, times = self._columns["id"], self._columns["time"]
-        ids = np.require(ids, np.uint64, ["C", "A", "W"])  # one compiled signature
-        return _probe(self._slots, self._place_mask(), known, times, self.size, ids, live_from, add)
-
-    def _place_mask(self) -> np.uint32:
-        """A slot holds its row's place plus one in these bits, and a piece of the id's hash in the others."""
-        return np.uint32((1 << len(self._columns["id"]).bit_length()) - 1)
+        return _probe(self._slots, self._place_mask, known, times, self.size, np.ascontiguousarray(ids), live_from, add)
 
 
 def _keep(old: np.ndarray, alive: np.ndarray, new: np.ndarray) -> None:
@@ -133,7 +130,7 @@ def _probe(
     ids: np.ndarray,
     live_from: int,
     add: bool,
-) -> np.ndarray:
+) -> tuple[np.ndarray, int]:
     places = np.full(len(ids), -1, np.int64)
     free = size
     for row in range(len(ids)):
@@ -151,4 +148,4 @@ def _probe(
             known[free] = ids[row]
             places[row] = free
             free += 1
-    return places
+    return places, free

@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..domain import LedgerBlock
-from .columns import Columns, empty, pick, run_ends, stack
+from .columns import Columns, empty, mapped, pick, run_ends, stack
 
 # Small blocks are gathered, so that numpy's cost per call is paid once for many of them.
 _GATHER_ROWS = 1 << 15
 _GATHER_BLOCKS = 512
+_MAPPED_ROWS = 1 << 13
 
 BOOKED = {"id": np.uint64, "time": np.uint32, "amount": np.float32, "alert": np.bool_}
 
@@ -29,11 +30,8 @@ class Sources:
 
     def matching(self, numbers: np.ndarray, model: str, shadow: str | None = None) -> np.ndarray:
         """Which rows ``model`` scored, and ``shadow`` too if one is given."""
-        found = np.zeros(len(numbers), np.bool_)
-        for source, number in self._numbers.items():
-            if source[0] == model and shadow in (None, source[1]):
-                found |= numbers == number
-        return found
+        wanted = [source[0] == model and shadow in (None, source[1]) for source in self._numbers]
+        return np.array(wanted, np.bool_).take(numbers)
 
 
 class Inbox:
@@ -69,6 +67,11 @@ class Inbox:
         self._sort()
         return self._order[0] if self._order else None
 
+    def count(self, end: int) -> int:
+        """The rows in the buckets before ``end``."""
+        self._sort()
+        return sum(len(part["id"]) for bucket, parts in self._buckets.items() if bucket < end for part in parts)
+
     def peek(self) -> Columns:
         """Every row, with the columns that totals need."""
         self._sort()
@@ -98,16 +101,21 @@ class Inbox:
         if self._watch:
             self._watch(blocks, rows)
         buckets = rows["time"] // np.uint32(self._step)
-        if (buckets[1:] < buckets[:-1]).any():
-            order = np.argsort(buckets, kind="stable")
-            rows, buckets = pick(rows, order), buckets[order]
-        start = 0
-        for end in (run_ends(buckets) + 1).tolist():
-            part = pick(rows, slice(start, end))
-            if 8 * (end - start) < len(buckets):  # a stray row must not keep its whole batch alive
+        ends, order = run_ends(buckets), None
+        if len(ends) > 1 and (buckets[ends[1:]] < buckets[ends[:-1]]).any():
+            order = buckets.argsort(kind="stable")
+            ends = run_ends(buckets := buckets[order])
+        # A backlog must leave memory as fast as it fills the ledger.
+        if len(blocks) > 1 and len(buckets) >= _MAPPED_ROWS:
+            rows = mapped(rows, order)
+        elif order is not None:
+            rows = pick(rows, order)
+        start, reach = 0, int(buckets[len(buckets) // 2]) + len(ends)
+        for last in ends.tolist():
+            bucket, part = int(buckets[last]), pick(rows, slice(start, start := last + 1)) if len(ends) > 1 else rows
+            if bucket > reach:  # a stray row must not keep its whole batch alive
                 part = {name: values.copy() for name, values in part.items()}
-            self._keep(int(buckets[start]), part)
-            start = end
+            self._keep(bucket, part)
 
     def _keep(self, bucket: int, rows: Columns) -> None:
         if bucket not in self._buckets:
@@ -120,6 +128,8 @@ class Inbox:
         def column(name: str, dtype: type) -> np.ndarray:
             if getattr(first, name) is None:
                 return np.zeros(count, dtype)
+            if len(blocks) == 1:
+                return np.asarray(getattr(first, name), dtype)
             return np.concatenate([getattr(block, name) for block in blocks], dtype=dtype, casting="unsafe")
 
         return {

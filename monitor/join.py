@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ..domain.label import LABEL_ROW
 from ..domain.schema import bucket_seconds
 from ..domain.snapshot import LabelFeed
-from .columns import Columns, pick, run_ends
+from .columns import Columns, empty, pick, run_ends
 from .settings import AlertAction
 
 LABEL = {
@@ -17,6 +17,7 @@ LABEL = {
     "reviewed": np.bool_,  # some verdict came, even if a chargeback has outranked it
     "counted": np.bool_,  # a chargeback came, and the feed is known to be whole up to its time
 }
+NO_LABELS = empty(LABEL)
 
 
 def label_columns(rows: NDArray[np.void]) -> Columns:
@@ -36,9 +37,13 @@ def resolve(labels: Columns) -> Columns:
 
     At the very same time, "not fraud" wins: a reversal cannot come before its chargeback.
     """
+    if len(labels["id"]) < 2:
+        return labels
     ranks = (~labels["is_fraud"], labels["label_time"], labels["is_chargeback"], labels["id"])
     ordered = pick(labels, np.lexsort(ranks))
     ends = run_ends(ordered["id"])
+    if len(ends) == len(ordered["id"]):
+        return ordered
     winners = pick(ordered, ends)
     for name in ("reviewed", "counted"):
         so_far = np.cumsum(ordered[name])[ends]

@@ -11,6 +11,7 @@ from ..domain import Choice, Limits, ModelCard, Move
 from .automatic import best_move
 from .board import Board
 from .evidence import LIMIT
+from .history import History
 from .rates import Outlook, outlook
 from .refit import Finding, RefitTest
 from .retrain import Share, find_decline, stream_share, tolerated, validation_share
@@ -48,15 +49,18 @@ class Judge:
         elif old.policy.threshold != choice.policy.threshold:
             self._moved(old.policy.threshold, choice.policy.threshold, clock)
 
-    def judge(self, recent: Window, long: Window, clock: int, may_move: bool) -> Move | None:
+    def judge(self, recent: Window, history: History, clock: int, may_move: bool) -> Move | None:
         """Raise, update and clear flags. Returns a move if one may be made and is worth making.
 
-        Evidence gathers over the long window. What a threshold would cost now comes from the recent one.
+        Evidence gathers over the history too. What a threshold would cost now comes from the recent window alone.
         """
-        time, slide = float(clock * self._settings.step), find_slide(recent)
+        settings, time, slide = self._settings, float(clock * self._settings.step), find_slide(recent)
         view = cache(lambda: outlook(recent, slide))  # most boundaries are spared the work
-        self._judge_threshold(long, slide, view, time)
-        self._judge_model(long, time)
+        long = history.before(recent) if settings.refit or settings.retrain else recent
+        if settings.refit:
+            self._judge_threshold(long, slide, view, time)
+        if settings.retrain:
+            self._judge_model(long, time)
         return best_move(recent, view(), self._settings, self._wording, time) if may_move else None
 
     def _moved(self, old: float, new: float, clock: int) -> None:

@@ -3,23 +3,21 @@
 import numpy as np
 from msgspec import Struct, field
 
-from .columns import Columns, empty, pick, stack
-from .join import LABEL, resolve
+from .columns import Columns, pick, stack
+from .join import NO_LABELS, resolve
 
 MAX_WAITING = 50_000
 
 
-def _none() -> Columns:
-    return empty(LABEL)
-
-
 class LabelInbox(Struct):
     fresh: list[Columns] = []
-    ahead: Columns = field(default_factory=_none)
+    ahead: Columns = field(default_factory=NO_LABELS.copy)
     """Those that the clock has not reached, in order of time."""
-    waiting: Columns = field(default_factory=_none)
+    waiting: Columns = field(default_factory=NO_LABELS.copy)
     """Those whose transaction is unknown, one for each id."""
     given_up: int = 0
+    given_up_verdicts: int = 0
+    """Those of them that were no chargeback."""
 
     def next_time(self) -> float | None:
         times = [part["label_time"].min() for part in (*self.fresh, self.ahead) if len(part["id"])]
@@ -27,18 +25,26 @@ class LabelInbox(Struct):
 
     def take(self, through: float) -> Columns:
         """Remove and return the labels known by a time, with those that were waiting: one for each id."""
-        parts = [self.waiting]
+        waiting, self.waiting, parts = self.waiting, NO_LABELS, []
         if self.fresh:
             fresh, self.fresh = stack(self.fresh), []
             due = fresh["label_time"] <= through
-            parts.append(pick(fresh, due))
+            if due.any():
+                parts.append(pick(fresh, due))
             if not due.all():
                 ahead = stack([self.ahead, pick(fresh, ~due)])
                 self.ahead = pick(ahead, np.argsort(ahead["label_time"], kind="stable"))
-        count = int(np.searchsorted(self.ahead["label_time"], through, side="right"))
-        parts.append(pick(self.ahead, slice(count)))
-        self.ahead, self.waiting = pick(self.ahead, slice(count, None)), _none()
-        return resolve(stack(parts)) if any(len(part["id"]) for part in parts[1:]) else parts[0]
+        if count := int(self.ahead["label_time"].searchsorted(through, side="right")):
+            parts.append(pick(self.ahead, slice(count)))
+            self.ahead = pick(self.ahead, slice(count, None))
+        return resolve(stack([waiting, *parts] if len(waiting["id"]) else parts)) if parts else waiting
+
+    def overdue(self, before: float, found: np.ndarray) -> tuple[int, int]:
+        """How many chargebacks and verdicts were given up, or wait since before a time and are not ``found``."""
+        waiting = self.waiting
+        kinds = waiting["is_chargeback"][(waiting["label_time"] < before) & ~np.isin(waiting["id"], found)]
+        verdicts = self.given_up_verdicts + int(np.count_nonzero(~kinds))
+        return self.given_up + len(kinds) - verdicts, verdicts
 
     def give_up(self, before: float) -> None:
         """Forget the waiting labels that are older than a time, and the oldest beyond a fixed number."""
@@ -47,4 +53,5 @@ class LabelInbox(Struct):
             newest = np.argsort(times, kind="stable")[-MAX_WAITING:]
             kept = np.sort(newest[times[newest] >= before])
             self.given_up += len(times) - len(kept)
+            self.given_up_verdicts += int(np.count_nonzero(~np.delete(self.waiting["is_chargeback"], kept)))
             self.waiting = pick(self.waiting, kept)

@@ -6,9 +6,9 @@ from msgspec import Struct, field
 from .cases import ROW, Cases
 from .columns import Columns, empty, pick, run_ends, stack
 from .id_table import IdTable
-from .join import LABEL
+from .join import LABEL, NO_LABELS
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
-from .views import REVERSAL, Tally, View, count_labels, count_rows
+from .views import REVERSAL, Tally, View, count_labels, count_rows, occupied
 
 _RECOUNT_ROWS = 1 << 16
 
@@ -56,12 +56,17 @@ class Ledger:
         counts = np.zeros((2 * self._span + 2 * BUCKETS_PER_PERIOD, view.cells, 2))
         self._views[name], self._counts[name] = view, counts
         for start in range(0, self._rows.size, _RECOUNT_ROWS):
-            self._count(name, self._rows.rows(slice(start, start + _RECOUNT_ROWS)))
-        self.cases[name][:] = view.cell_of(self.cases.rows(slice(None)))
+            self._count(name, self._rows.rows(slice(start, min(start + _RECOUNT_ROWS, self._rows.size))))
+        self.cases[name][:] = view.cell_of(self.cases.rows(slice(self.cases.size)))
 
     def drop_view(self, name: str) -> None:
         self._views.pop(name, None)
         self._counts.pop(name, None)
+
+    def reserve(self, count: int) -> None:
+        """Grow at once to hold so many rows, and not by steps that each index all of them again."""
+        if count > self._rows.size:
+            self._make_room(count - self._rows.size)
 
     def add(self, rows: Columns) -> None:
         repeats, echoes = self._insert(rows)
@@ -92,7 +97,7 @@ class Ledger:
             self.state.late_chargebacks += int(np.count_nonzero(late & news))
             unknown, labels, places = pick(rest, ~late), pick(labels, found), places[found]
         else:
-            unknown = empty(LABEL)
+            unknown = NO_LABELS
         if len(places):
             matched, chargebacks = self.cases.merge(labels, self._rows.rows(places), self._views, self.live_from)
             self.state.matched += matched
@@ -111,8 +116,12 @@ class Ledger:
             seen |= dropped[np.minimum(np.searchsorted(dropped, ids), len(dropped) - 1)] == ids
         return seen
 
+    def counts(self, name: str, first: int, end: int) -> np.ndarray:
+        """Transactions by bucket, cell and alert."""
+        return self._counts[name][first - self.state.first : max(first, end) - self.state.first]
+
     def tally(self, name: str, first: int, end: int) -> Tally:
-        transactions = self._counts[name][first - self.state.first : max(first, end) - self.state.first]
+        transactions = self.counts(name, first, end)
         shape = (REVERSAL + 1, *transactions.shape)
         tally, cases = Tally(first, transactions, np.zeros(shape), np.zeros(shape)), self.cases
         count_labels(tally, cases["bucket"], cases[name], cases["alert"], cases["kind"], cases["money"])
@@ -121,24 +130,25 @@ class Ledger:
     def traffic(self, name: str, first: int, end: int) -> np.ndarray:
         """The buckets in a range that hold any transaction of a view."""
         first = max(first, self.state.first)
-        counts = self._counts[name][first - self.state.first : max(first, end) - self.state.first]
-        return first + np.flatnonzero(counts.any(axis=(1, 2)))
+        return occupied(self.counts(name, first, end), first)
 
     def forget_before(self, first: int) -> None:
         passed, self.state.first = first - self.state.first, first
         for counts in self._counts.values():
-            kept = counts[passed:].copy()
-            counts[:] = 0
-            counts[: len(kept)] = kept
+            kept = max(len(counts) - passed, 0)
+            counts[:kept], counts[kept:] = counts[passed:], 0
         self.state.echoes = pick(self.state.echoes, self.state.echoes["time"] >= self.live_from)
         self._dropped = [(bucket, ids) for bucket, ids in self._dropped if first - bucket <= self._span // 2]
+
+    def _make_room(self, count: int) -> None:
+        if len(dropped := self._rows.make_room(count, self.live_from)):
+            dropped.sort()
+            self._dropped.append((self.state.first, dropped))
 
     def _insert(self, rows: Columns) -> tuple[int, Columns | None]:
         """Returns the number of duplicates, and those of them whose time differs from their original's."""
         table, count, echoes = self._rows, len(rows["id"]), None
-        if len(dropped := table.make_room(count, self.live_from)):
-            dropped.sort()
-            self._dropped.append((self.state.first, dropped))
+        self._make_room(count)
         start = table.size
         places = table.place(rows["id"], self.live_from)
         if table.size - start == count:
@@ -150,7 +160,7 @@ class Ledger:
             firsts = firsts[places[firsts] >= start]
             table.write(places[firsts], pick(rows, firsts))
             echoes = pick({"id": rows["id"], "time": rows["time"]}, rows["time"] != table["time"][places])
-        added = table.rows(slice(start, None))
+        added = table.rows(slice(start, table.size))
         for name in self._views:
             self._count(name, added)
         return count - (table.size - start), echoes

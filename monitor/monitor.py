@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from ..domain import Deployment, Flag, LedgerBlock, Mark, ModelCard, Move, Snapshot
 from ..domain.times import HOUR, LATEST_TIME
 from .books import Books
-from .columns import pick
+from .columns import empty, pick
 from .delays import Delays
 from .drift import ALERT_RATE, DriftState, HourlyCounts, seasons
-from .inbox import Inbox
+from .inbox import BOOKED, Inbox
 from .join import label_columns
 from .judge import Judge
 from .pending import count_pending
@@ -99,6 +99,8 @@ class Monitor:
             self._judge_again = False
             self._judge_labels(state.clock, learn=False)
         last = int(watermark // self._step)
+        if last > state.clock + BUCKETS_PER_PERIOD:
+            self._books.ledger.reserve(self._inbox.count(state.clock + self._settings.span))
         while state.clock < last:
             state.clock = min(self._next_eventful(state.clock), last) if self._is_idle() else state.clock + 1
             if move := self._judge_boundary(state.clock):
@@ -107,10 +109,11 @@ class Monitor:
         self._watermark = max(self._watermark, watermark)
         return [*state.board.hand_out()]
 
-    def snapshot(self) -> Snapshot:
-        """Everything known up to the watermark. The overall totals also hold what has been added beyond it."""
+    def snapshot(self, ahead: bool = True) -> Snapshot:
+        """Everything known up to the watermark. With ``ahead``, the totals also hold the transactions beyond it."""
         self._catch_up()
-        return report(self._books, count_pending(self._books, self._inbox.peek()), self._wording)
+        rows = self._inbox.peek() if ahead else empty(BOOKED)
+        return report(self._books, count_pending(self._books, rows), self._wording)
 
     def save(self) -> bytes:
         self._catch_up()
@@ -173,9 +176,7 @@ class Monitor:
             if clock % BUCKETS_PER_PERIOD == 0:
                 self._state.dispersion.observe(window)
                 self._judge.learn_baseline(window, clock)
-        return self._judge.judge(
-            window, self._state.history.before(window), clock, may_move=flowing and self._settings.auto
-        )
+        return self._judge.judge(window, self._state.history, clock, may_move=flowing and self._settings.auto)
 
     def _judge_drift(self, clock: int) -> None:
         state, books, time = self._state, self._books, clock * self._step

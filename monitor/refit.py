@@ -10,9 +10,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from .evidence import LIMIT, SLIDE_LIMIT, fewer_than, gamma_interval, log_sum, more_than
+from ..domain.compiling import compiled
+from .evidence import LIMIT, SLIDE_LIMIT, fewer_than, gamma_interval, log_sum, log_sums, more_than
 from .rates import Outlook
 from .slide import Slide
+from .views import BINS
 from .window import EXPOSURE, EXPOSURE_HIGH, EXPOSURE_LOW, FRAUDS, LOSS, TRANSACTIONS, Window
 
 Direction = Literal["lower", "raise"]
@@ -20,6 +22,7 @@ Direction = Literal["lower", "raise"]
 SMALLEST_SAVING = 0.02
 """The share of the cost that a move must save to be worth a flag."""
 _CLEAR_SLIDE = 4.0
+_CANDIDATES = np.arange(BINS - 1)
 
 
 class Finding(NamedTuple):
@@ -47,7 +50,7 @@ class Advice(NamedTuple):
 class RefitTest:
     def __init__(self, window: Window, slide: Slide | None) -> None:
         self._window, self._slide = window, slide if slide and slide.odds >= _CLEAR_SLIDE else None
-        self._sums = sums = window.between()
+        self._sums = sums = _between(window.below, window.current)
         self._price = price = window.policy.costs.fp
         self._gain = sums[LOSS] + price * sums[FRAUDS]
         self._dispersion = window.bursts.money[window.current + 1, 1:-1]
@@ -56,28 +59,25 @@ class RefitTest:
 
     def side(self, direction: Direction) -> np.ndarray:
         """Which candidates lie in a direction."""
-        places = np.arange(len(self._window.thresholds))
-        return places < self._window.current if direction == "lower" else places > self._window.current
+        return self._window.current > _CANDIDATES if direction == "lower" else self._window.current < _CANDIDATES
 
     def find(self, direction: Direction, not_before: int, allowed: np.ndarray) -> Finding:
         """The evidence that some allowed move in a direction has been worth making, since a bucket or later."""
         first = self._window.period_at(not_before)
-        candidates = np.flatnonzero(self.side(direction) & allowed)
+        candidates = _CANDIDATES[self.side(direction) & allowed]
         if not len(candidates) or first == len(self._window.starts):
             return Finding(direction, -math.inf, 0, -math.inf)
-        gain, margin = self._gain[first:, candidates], self._margin[first:, candidates]
-        # Each direction takes the bound of the exposure that speaks against it.
-        if direction == "lower":
-            due = self._sums[EXPOSURE_HIGH][first:, candidates] * (self._price + margin)
-            logs = more_than(gain, due, self._dispersion[candidates])
-        else:
-            due = self._sums[EXPOSURE_LOW][first:, candidates] * (self._price - margin)
-            logs = fewer_than(gain, due, self._dispersion[candidates])
-        by_start = log_sum(logs, axis=1) - math.log(len(candidates))
-        if direction == "lower" and self._slide is not None and self._slide.start >= not_before:
+        lower = direction == "lower"
+        gain, due = _against_break_even(
+            self._sums, self._gain, self._margin, float(self._price), first, candidates, lower
+        )
+        logs = (more_than if lower else fewer_than)(gain, due, self._dispersion[candidates])
+        by_start = log_sums(logs) - math.log(len(candidates))
+        if lower and self._slide is not None and self._slide.start >= not_before:
             start = self._window.period_at(self._slide.start) - first
             by_start[start] = np.logaddexp(by_start[start], self._slide_evidence(self._slide, candidates))
-        return Finding(direction, float(log_sum(by_start)), first + int(by_start.argmax()), float(by_start.max()))
+        best = int(by_start.argmax())
+        return Finding(direction, float(log_sum(by_start)), first + best, float(by_start[best]))
 
     def _slide_evidence(self, slide: Slide, candidates: np.ndarray) -> float:
         """Where the scores have named the start, the band and its fraud rate, one sharp test does, with a lower bar."""
@@ -103,7 +103,7 @@ class RefitTest:
             logs = fewer_than(gain, self._sums[EXPOSURE_LOW][later] * self._price, self._dispersion)
         else:
             logs = more_than(gain, self._sums[EXPOSURE_HIGH][later] * self._price, self._dispersion)
-        return np.where(log_sum(logs) >= LIMIT, finding.period + 1 + logs.argmax(axis=0), 0)
+        return np.where(log_sums(logs.T.copy()) >= LIMIT, finding.period + 1 + logs.argmax(axis=0), 0)
 
     def advise(self, finding: Finding, outlook: Outlook, ended: np.ndarray) -> Advice | None:
         """The best move in the direction found, among those that have paid since the change and still do."""
@@ -130,3 +130,36 @@ class RefitTest:
         rate = min(1.0, float(sums[FRAUDS, best] / max(sums[EXPOSURE, best], 1e-9)))
         counts = round(sums[TRANSACTIONS, best]), round(sums[FRAUDS, best])
         return Advice(best, saving, float(min(low, saving)), float(max(high, saving)), *counts, rate)
+
+
+@compiled
+def _between(below: np.ndarray, current: int) -> np.ndarray:
+    """By quantity, start and candidate, the sums over the bins that moving the threshold there would change."""
+    sums = np.empty((EXPOSURE_HIGH + 1, below.shape[1], BINS - 1))
+    for quantity in range(len(sums)):
+        for start in range(below.shape[1]):
+            in_force = below[quantity, start, current]
+            for candidate in range(BINS - 1):
+                sums[quantity, start, candidate] = abs(below[quantity, start, candidate] - in_force)
+    return sums
+
+
+@compiled
+def _against_break_even(
+    sums: np.ndarray,
+    gain: np.ndarray,
+    margin: np.ndarray,
+    price: float,
+    first: int,
+    candidates: np.ndarray,
+    lower: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """From a start on: what alerts gain at some candidates, and the gain at which the move is just worth making."""
+    # Each direction takes the bound of the exposure that speaks against it.
+    exposure, sign = (sums[EXPOSURE_HIGH], 1) if lower else (sums[EXPOSURE_LOW], -1)
+    seen, due = np.empty((len(gain) - first, len(candidates))), np.empty((len(gain) - first, len(candidates)))
+    for start in range(first, len(gain)):
+        for place, candidate in enumerate(candidates):
+            seen[start - first, place] = gain[start, candidate]
+            due[start - first, place] = exposure[start, candidate] * (price + sign * margin[start, candidate])
+    return seen, due

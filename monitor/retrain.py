@@ -11,7 +11,9 @@ import numpy as np
 from msgspec import Struct
 
 from ..domain import Policy, Reference
-from .evidence import LIMIT, fewer_than, log_sum, more_than
+from ..domain.compiling import compiled
+from .evidence import LIMIT, fewer_than, log_sum, log_sums, more_than
+from .views import BINS
 from .window import EVEN_FRAUDS, EVEN_LEGITIMATE, EVEN_LOSS, UNHURRIED_LOSS, Window
 
 _SMALLEST_RISE = 0.1
@@ -76,25 +78,41 @@ def find_decline(window: Window, limit: float, not_before: int) -> Decline:
     first = window.period_at(not_before)
     if first == len(window.starts):
         return Decline(-math.inf, 0, -math.inf, 0.0, 0.0, None)
-    below, price = window.below[:, first:], window.policy.costs.fp
-    above = below[:, :, -1:] - below[:, :, :-1]
-    missed = below[EVEN_LOSS, :, :-1]
-    # What may be missed before the limit is passed. It is negative where false alerts alone pass it.
-    room = (limit * above[EVEN_LOSS] - price * np.maximum(above[EVEN_LEGITIMATE], 0)) / (1 - limit)
-    # The room is itself a count, as noisy as the chargebacks in it.
-    noisy = above[UNHURRIED_LOSS, 0] / np.maximum(above[EVEN_LOSS, 0], 1e-9)
-    dispersion = window.bursts.money[0, 1:-1] * (1 + noisy * limit / (1 - limit))
-
+    price = float(window.policy.costs.fp)
+    missed, room, noise = _against_limit(window.below, first, limit, price)
+    dispersion = window.bursts.money[0, 1:-1] * noise
     by_start = more_than(missed, room, dispersion).min(axis=1)
     period, evidence, recovered = int(by_start.argmax()), float(log_sum(by_start)), None
     if evidence > 0 and len(missed) > period + 1:
         later = slice(period + 1, None)
-        better = log_sum(fewer_than(missed[later], room[later], dispersion), axis=1) - math.log(room.shape[1])
+        better = log_sums(fewer_than(missed[later], room[later], dispersion)) - math.log(room.shape[1])
         if log_sum(better) >= LIMIT:
             recovered = first + period + 1 + int(better.argmax())
-    shares = _shares(below[:, period], price)
+    shares = _shares(window.below[:, first + period], price)
     best, present = float(shares.min()), float(shares[window.current])
-    return Decline(evidence, first + period, float(by_start.max()), best, present, recovered)
+    return Decline(evidence, first + period, float(by_start[period]), best, present, recovered)
+
+
+@compiled
+def _against_limit(
+    below: np.ndarray, first: int, limit: float, price: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From a start on: what each candidate has missed, what it may miss, and a factor for its dispersion."""
+    shape = below.shape[1] - first, BINS - 1
+    missed, room, noise = np.empty(shape), np.empty(shape), np.empty(BINS - 1)
+    for start in range(len(missed)):
+        loss, legitimate = below[EVEN_LOSS, first + start], below[EVEN_LEGITIMATE, first + start]
+        for candidate in range(BINS - 1):
+            caught, false = loss[-1] - loss[candidate], max(legitimate[-1] - legitimate[candidate], 0.0)
+            missed[start, candidate] = loss[candidate]
+            # It is negative where false alerts alone pass the limit.
+            room[start, candidate] = (limit * caught - price * false) / (1 - limit)
+    # The room is itself a count, as noisy as the chargebacks in it.
+    loss, unhurried = below[EVEN_LOSS, first], below[UNHURRIED_LOSS, first]
+    for candidate in range(BINS - 1):
+        noisy = (unhurried[-1] - unhurried[candidate]) / max(loss[-1] - loss[candidate], 1e-9)
+        noise[candidate] = 1 + noisy * limit / (1 - limit)
+    return missed, room, noise
 
 
 def _shares(below: np.ndarray, price: float) -> np.ndarray:

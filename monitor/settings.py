@@ -1,6 +1,7 @@
 """What a person tells the monitor. Everything else it learns from the stream."""
 
 import math
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -16,7 +17,7 @@ BUCKETS_PER_PERIOD = 6
 RECENT_BUCKETS = 7 * BUCKETS_PER_PERIOD
 
 
-class MonitorSettings(Struct, frozen=True, kw_only=True):
+class MonitorSettings(Struct, frozen=True, kw_only=True, dict=True):
     horizon: float = DEFAULT_HORIZON
     alert_action: AlertAction = "review"
     """Where an alert declines the payment, no chargeback can follow it."""
@@ -29,6 +30,11 @@ class MonitorSettings(Struct, frozen=True, kw_only=True):
     country: str = "US"
     """Whose public holidays count."""
     drift: bool = True
+    refit: bool = True
+    retrain: bool = True
+    """Whether to test for each of these flags."""
+    accounts: bool = True
+    """Whether to keep the accounts that a snapshot needs. Neither flags nor moves depend on them."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.horizon < math.inf:
@@ -41,12 +47,12 @@ class MonitorSettings(Struct, frozen=True, kw_only=True):
         if self.timezone is not None:
             zone(self.timezone)
 
-    @property
+    @cached_property
     def step(self) -> int:
         """Seconds in a bucket. Bucket i starts at boundary i, which is the time ``i * step``."""
         return int(bucket_seconds(self.horizon))
 
-    @property
+    @cached_property
     def span(self) -> int:
         """Buckets in the horizon."""
         return math.ceil(self.horizon / self.step)

@@ -3,10 +3,12 @@
 It needs no labels and proves nothing. It says where and since when to look, days before chargebacks could.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ..domain.compiling import compiled
 from .window import EXPOSURE, FRAUDS, TRANSACTIONS, Window
 
 _EARLIEST = 3
@@ -28,36 +30,47 @@ class Slide(NamedTuple):
 
 def find_slide(window: Window) -> Slide | None:
     # The highest threshold of the window is the one that was dodged, even if it has been lowered since.
-    counts, cut, burstiness = window.since[TRANSACTIONS], window.passed_bins, window.bursts.frauds
+    counts, cut = window.since[TRANSACTIONS], window.passed_bins
     if len(counts) <= _EARLIEST or cut < 2:
         return None
-    after, before = counts[_EARLIEST:], counts[0] - counts[_EARLIEST:]
-    by_volume = after.sum(axis=1) / before.sum(axis=1)
-    by_time = (window.end - window.starts[_EARLIEST:]) / (window.starts[_EARLIEST:] - window.starts[0])
+    rates = np.minimum(window.since[FRAUDS, 0] / (window.since[EXPOSURE, 0] + 1), 1)
+    odds, start, frauds = _likeliest(counts, rates, window.starts, window.end, cut, float(window.bursts.frauds))
+    return Slide(int(window.starts[start]), frauds, odds) if start else None
 
-    # Frauds may follow the clock or the volume, so they are missing only if they are by both measures.
-    rates = np.minimum(window.since[FRAUDS, 0, cut:] / (window.since[EXPOSURE, 0, cut:] + 1), 1)
-    scale = np.minimum(by_volume, by_time)
-    due = scale * (before[:, cut:] * rates).sum(axis=1)
-    missing = due - (after[:, cut:] * rates).sum(axis=1)
-    missing_z = missing / np.sqrt(burstiness * (due + 1) * (1 + scale))
-    if missing_z.max() < _EACH_SIGN:
-        return None
 
-    # Bands reach down from the threshold, and never into the lowest bin. A slide fills one with what went missing.
-    usual = (before[:, 1:cut] * by_volume[:, None])[:, ::-1]
-    extra = after[:, 1:cut][:, ::-1] - usual
-    band_extra, band_usual = extra.cumsum(axis=1), usual.cumsum(axis=1)
-    slid = np.clip(band_extra, 0, np.maximum(missing[:, None], 0))
-    extra_z = slid / np.sqrt((band_usual + slid * burstiness / 2 + 1) * (1 + by_volume[:, None]))
-    signs = (missing_z[:, None] >= _EACH_SIGN) & (extra_z >= _EACH_SIGN)
-    odds = np.where(signs, (missing_z[:, None] ** 2 + extra_z**2) / 2 - _CHANCE, -np.inf)
-    start, band = np.unravel_index(odds.argmax(), odds.shape)
-    if not signs[start, band]:
-        return None
+@compiled
+def _likeliest(
+    counts: np.ndarray, rates: np.ndarray, starts: np.ndarray, end: int, cut: int, burstiness: float
+) -> tuple[float, int, np.ndarray]:
+    """The odds, period and frauds of the slide with the clearest signs. The period is 0 if none has both."""
+    best_odds, best_start, frauds = -math.inf, 0, np.zeros(len(rates))
+    for start in range(_EARLIEST, len(counts)):
+        after, before = counts[start], counts[0] - counts[start]
+        by_volume, by_time = after.sum() / before.sum(), (end - starts[start]) / (starts[start] - starts[0])
 
-    # The missing frauds fill the extra transactions from the threshold down, a little past the clearest band.
-    filled = (np.maximum(extra[start], 0) * (np.arange(cut - 1) <= band + 1)).cumsum()
-    frauds = np.zeros(counts.shape[1])
-    frauds[1:cut] = np.diff(np.minimum(filled, missing[start]), prepend=0)[::-1]
-    return Slide(int(window.starts[start + _EARLIEST]), frauds, float(odds[start, band]))
+        # Frauds may follow the clock or the volume, so they are missing only if they are by both measures.
+        scale, due, found = min(by_volume, by_time), 0.0, 0.0
+        for cell in range(cut, len(rates)):
+            due, found = due + scale * before[cell] * rates[cell], found + after[cell] * rates[cell]
+        missing = due - found
+        missing_z = missing / math.sqrt(burstiness * (due + 1) * (1 + scale))
+        if not missing_z >= _EACH_SIGN:
+            continue
+
+        # Bands reach down from the threshold, and never into the lowest bin. A slide fills one with what went missing.
+        usual, seen, lowest = 0.0, 0.0, 0
+        for cell in range(cut - 1, 0, -1):
+            usual, seen = usual + before[cell] * by_volume, seen + after[cell]
+            slid = min(max(seen - usual, 0.0), missing)
+            extra_z = slid / math.sqrt((usual + slid * burstiness / 2 + 1) * (1 + by_volume))
+            odds = (missing_z**2 + extra_z**2) / 2 - _CHANCE
+            if extra_z >= _EACH_SIGN and odds > best_odds:
+                best_odds, best_start, lowest = odds, start, cell
+
+        # The missing frauds fill the extra transactions from the threshold down, a little past the clearest band.
+        if lowest:
+            frauds[:] = 0
+            for cell in range(cut - 1, max(lowest - 2, 0), -1):
+                frauds[cell] = min(max(after[cell] - before[cell] * by_volume, 0.0), missing)
+                missing -= frauds[cell]
+    return best_odds, best_start, frauds

@@ -54,9 +54,7 @@ def by_risk(sources: Sources, model: str, policy: Policy) -> View:
     ladder = candidate_thresholds(policy.threshold)
 
     def cell_of(rows: Columns) -> np.ndarray:
-        bins = _bins(policy.risk(rows["score"], rows["amount"]), ladder)
-        bins[~sources.matching(rows["source"], model)] = -1
-        return bins
+        return _bins(policy.risk(rows["score"], rows["amount"]), ladder, sources.matching(rows["source"], model))
 
     return View(BINS, cell_of)
 
@@ -77,12 +75,16 @@ def by_shadow_alert(sources: Sources, model: str, shadow: str) -> View:
 
 
 @compiled
-def _bins(risks: np.ndarray, ladder: np.ndarray) -> np.ndarray:
+def _bins(risks: np.ndarray, ladder: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     bins = np.zeros(len(risks), np.int32)
     for row in range(len(risks)):
-        if risks[row] >= ladder[0]:
-            for rung in ladder:
-                bins[row] += risks[row] >= rung
+        if not wanted[row]:
+            bins[row] = -1
+        elif risks[row] >= ladder[0]:
+            below = 0
+            for rung in range(BINS - 1):
+                below += risks[row] >= ladder[rung]
+            bins[row] = below
     return bins
 
 
@@ -94,6 +96,19 @@ def count_rows(
         bucket = np.int64(times[row] // np.uint32(step)) - first
         if cells[row] >= 0 and 0 <= bucket < len(counts):
             counts[bucket, cells[row], np.int64(alerts[row])] += 1
+
+
+@compiled
+def occupied(counts: np.ndarray, first: int) -> np.ndarray:
+    """The buckets that hold any transaction, given the counts from ``first`` on."""
+    buckets, found = np.empty(len(counts), np.int64), 0
+    for bucket in range(len(counts)):
+        for cell in range(counts.shape[1]):
+            if counts[bucket, cell, 0] or counts[bucket, cell, 1]:
+                buckets[found] = first + bucket
+                found += 1
+                break
+    return buckets[:found]
 
 
 @compiled

@@ -22,7 +22,7 @@ def backtest(plan: Plan, bundle: Bundle, settings: MonitorSettings, compare: boo
     """The figures and flags are those of keeping the threshold, or of automatic mode if the settings ask for it."""
     pipeline = OfflinePipeline(plan, bundle)
     steering: Steering = "auto" if settings.auto else "keep"
-    run = pipeline.run(settings, steering, until_matured=True)
+    run = pipeline.run(settings, steering)
     snapshot, traffic = run.monitor.snapshot(), plan.traffic
     comparable = compare and pipeline.frauds is not None
     return Backtest(
@@ -45,7 +45,7 @@ def backtest(plan: Plan, bundle: Bundle, settings: MonitorSettings, compare: boo
 def _strategies(
     pipeline: OfflinePipeline, plan: Plan, policy: Policy, settings: MonitorSettings, done: Run
 ) -> list[Strategy]:
-    frauds, quick = pipeline.frauds, msgspec.structs.replace(settings, drift=False)
+    frauds = pipeline.frauds
     assert frauds is not None
     kept = policy.decide(pipeline.scores, pipeline.amounts)
     kept_cost = policy.costs.total(kept, frauds, pipeline.amounts)
@@ -61,8 +61,8 @@ def _strategies(
     nothing_to_follow = not settings.auto and all(flag.kind != "refit" for flag in done.flags)
     return [
         strategy("keep", kept, [policy.threshold]),
-        steered("follow", done if nothing_to_follow else pipeline.run(quick, "follow", until_matured=False)),
-        steered("auto", done if settings.auto else pipeline.run(quick, "auto", until_matured=False)),
+        steered("follow", done if nothing_to_follow else pipeline.steer(settings, "follow")),
+        steered("auto", done if settings.auto else pipeline.steer(settings, "auto")),
         strategy("hindsight", *_hindsight(pipeline, plan, policy, frauds)),
     ]
 

@@ -49,11 +49,23 @@ class OfflinePipeline:
             self._blocks += block.split(np.unique(cuts[(cuts > 0) & (cuts < len(places))]).tolist())
         self.amounts = np.concatenate([block.amounts for block in self._blocks])
 
-    def run(self, settings: MonitorSettings, steering: Steering, until_matured: bool) -> Run:
+    def run(self, settings: MonitorSettings, steering: Steering) -> Run:
+        """With every flag and account, on until all has matured."""
+        run = self._send(settings, steering)
+        self._advance(run, float(self._plan.labels.boundaries[-1]), steering)
+        return run
+
+    def steer(self, settings: MonitorSettings, steering: Steering) -> Run:
+        """Only the alerts and the history: the monitor leaves out all that cannot move the threshold."""
+        tests = {"refit": steering == "follow", "retrain": False, "drift": False}
+        return self._send(msgspec.structs.replace(settings, accounts=False, **tests), steering)
+
+    def _send(self, settings: MonitorSettings, steering: Steering) -> Run:
         monitor = Monitor(msgspec.structs.replace(settings, auto=steering == "auto"))
         run = Run(monitor, [self._start], np.zeros(len(self.scores), np.bool_))
         monitor.use(self._start, self._cards)
-        feed, first = self._plan.labels, 0
+        feed, first, charged = self._plan.labels, 0, 0
+        declines = self._plan.options.alert_action == "decline"
         for mark in feed.marks(-np.inf, np.inf):
             monitor.add_mark(mark)
         chargebacks = label_rows(feed.chargebacks(-np.inf, np.inf))
@@ -65,14 +77,12 @@ class OfflinePipeline:
             deployment = run.history[-1]
             run.alerts[rows] = alerts = deployment.active.policy.decide(self.scores[rows], block.amounts)
             monitor.add_block(replace(block, revision=deployment.revision, alerts=alerts))
-            # Labels may come early: the monitor waits for each one's own time.
-            ours = slice(*np.searchsorted(places, [rows.start, rows.stop]))
-            declined = run.alerts[places[ours]] & (self._plan.options.alert_action == "decline")
-            monitor.add_labels(chargebacks[ours][~declined])
+            # Labels may come early, since the monitor waits for each one's own time, and many at once are cheaper.
+            through = rows.stop if declines else rows.stop + -rows.stop % _CHUNK_ROWS
+            ours = slice(charged, charged := int(places.searchsorted(through)))
+            monitor.add_labels(chargebacks[ours][~run.alerts[places[ours]]] if declines else chargebacks[ours])
             if self._plan.options.review and alerts.any():
                 monitor.add_labels(self._verdicts(block.ids[alerts], rows.start + np.flatnonzero(alerts)))
-        if until_matured:
-            self._advance(run, float(feed.boundaries[-1]), steering)
         return run
 
     def _verdicts(self, ids: NDArray[np.uint64], places: NDArray[np.intp]) -> NDArray[np.void]:
