@@ -22,7 +22,7 @@ class LabelFollower:
             return
         if self._reader is None or topic != (self.topic_id, len(self.offsets)):
             self._reader = self._open()
-        ends = self._kafka.offsets(self._topic, "latest")
+        ends = self._kafka.offsets(self._topic, "latest", topic)
         if ends == self.offsets:
             return
         try:

@@ -9,12 +9,12 @@ from ..stream.deployments import Deployments
 from ..stream.feed import stored_feed
 from ..stream.gaps import places_to_change
 from ..stream.label_wire import replay_is_running
-from ..stream.log import BATCH_RECORDS, Closing, Log, OffsetGap, Reader, Start
+from ..stream.log import BATCH_RECORDS, Closing, Log, OffsetGap, Reader, Start, Topic
 from ..stream.names import Topics
 from ..stream.progress import place_partitions, read_progress
-from ..stream.status import PAUSE_AT_MEMORY_SHARE
-from ..stream.store import RedisFull, Store
+from ..stream.store import Store
 from ..stream.workers import HEARTBEAT_SECONDS, Heartbeat
+from .lookout import Lookout, TopicChanged
 from .scoring import Scoring
 from .scoring_run import Refused, ScoringRun
 from .service import Every
@@ -39,15 +39,21 @@ class Scorer(Closing):
         self._reader: Reader | None = None
         self._partitions = 0
         self._run: ScoringRun | None = None
-        self._memory_limited = False
+        self._idle = True
         self._started_at = clock.time()
         self._upkeep = Every(HEARTBEAT_SECONDS, clock)
         self.heartbeat = Heartbeat(store, "scorer", clock)
+        self._lookout = Lookout(kafka, store, self._topic, self.heartbeat)
         self._announce()
 
     def step(self) -> bool:
         # Whatever goes wrong, the run is dropped, and the next step asks Redis where we stand.
         run, self._run = self._run, None
+        try:
+            self._lookout.report(wait=run is None or self._idle)
+        except TopicChanged:  # the clients would take minutes to notice new partitions
+            self._leave()
+            return True
         reader = self._reader or self._join()
         if reader is None:
             return False
@@ -55,12 +61,15 @@ class Scorer(Closing):
             run = self._resume(reader)
         try:
             if self._upkeep.due():
-                self._keep_up(reader, run)
+                run.write_all(reader)
+                state = "scoring" if reader.assigned else "no partitions"
+                self._lookout.start(Topic(run.topic_id, self._partitions), state)
             records = reader.poll(BATCH_RECORDS, _POLL_SECONDS)
+            self._idle = not records
             if reader.unplaced:
                 return True
-            if self._memory_limited and len(records) > BATCH_RECORDS / 16:
-                self._check_memory()
+            if self._lookout.memory_is_limited and len(records) > BATCH_RECORDS / 16:
+                self._lookout.check_memory()
             run.take(records)
         except (Refused, OffsetGap):  # resuming names a gap
             return True
@@ -74,18 +83,18 @@ class Scorer(Closing):
         # Again after asking, since a replay may have sent its last records in between.
         return (
             self._write_all()
-            and self._lag() == 0
+            and self._lookout.lag() == 0
             and not (
                 self._topic == ours.transactions and replay_is_running(self._kafka, ours.labels, self._clock.time())
             )
-            and self._lag() == 0
+            and self._lookout.lag() == 0
         )
 
     def close(self) -> None:
         with suppress(ServerUnavailable):
             self._write_all()
-        if self._reader:
-            self._reader.close()
+        self._lookout.close()
+        self._leave()
         self.heartbeat.sign_off()
 
     def _announce(self) -> None:
@@ -104,10 +113,15 @@ class Scorer(Closing):
         self._reader = self._kafka.reader(self._topic, group=f"{self._store.name}.scorers")
         return self._reader
 
+    def _leave(self) -> None:
+        reader, self._reader = self._reader, None
+        if reader:
+            reader.close()
+
     def _resume(self, reader: Reader) -> ScoringRun:
         """Take up the model, the policy and the offsets that Redis has."""
         store, before = self._store, self._scoring
-        self._check_memory()
+        self._lookout.check_memory()
         self._scoring = Scoring(Deployments(store), stored_feed(store, "transactions"), before)
         if self._scoring.deployment.active != before.deployment.active:
             self._announce()
@@ -122,16 +136,6 @@ class Scorer(Closing):
         reader.seek(progress.offsets)
         return ScoringRun(store, self._scoring, progress, self.heartbeat, self._clock)
 
-    def _keep_up(self, reader: Reader, run: ScoringRun) -> None:
-        self._check_memory()
-        if self._kafka.require(self._topic) != (run.topic_id, self._partitions):
-            # The clients would take minutes to notice new partitions.
-            self._reader = None
-            reader.close()
-            raise Refused
-        run.write_all(reader)
-        self.heartbeat.beat("scoring" if reader.assigned else "no partitions", self._lag())
-
     def _write_all(self) -> bool:
         run, self._run = self._run, None
         if run and self._reader:
@@ -139,13 +143,3 @@ class Scorer(Closing):
                 run.write_all(self._reader)
                 self._run = run
         return self._run is not None
-
-    def _lag(self) -> int:
-        return read_progress(self._store).lag(self._kafka.offsets(self._topic, "latest"))
-
-    def _check_memory(self) -> None:
-        memory = self._store.memory()
-        self._memory_limited = memory.limit > 0
-        if memory.limit and memory.used >= PAUSE_AT_MEMORY_SHARE * memory.limit:
-            self.heartbeat.beat("paused: Redis is nearly full", self._lag())
-            raise RedisFull(f"Redis is {memory.used / memory.limit:.0%} full, and the monitor needs the rest")

@@ -10,6 +10,9 @@ from .probation import Probation
 from .scoring import Scoring
 from .unwritten import Unwritten
 
+# The Python objects of more records would leave the processor's cache.
+_RECORDS_AT_ONCE = 1024
+
 
 class Refused(Exception):
     """The offsets, the topic or the deployment are no longer those that the run began with."""
@@ -25,11 +28,11 @@ class ScoringRun:
 
     def take(self, records: Records) -> None:
         """The next records of our partitions, if any."""
-        if self._probation.held:
-            records = self._probation.held + records
-        if records:
+        for part in records.parts(_RECORDS_AT_ONCE):
+            self._score(part)
+        if not records and self._probation.held:
             self._score(records)
-        elif self._unwritten.records:
+        if self._unwritten.records and (not records or self._unwritten.is_due(self._clock.time())):
             self._write()
 
     def write_all(self, reader: Reader) -> None:
@@ -43,20 +46,22 @@ class ScoringRun:
             reader.commit({partition: self._offsets[partition] for partition in ours})
 
     def _score(self, records: Records) -> None:
+        if self._probation.held:
+            records = self._probation.held + records
         decoded, outcome = self._scoring.score(records)
         now = self._clock.time()
         if self._probation.holds(records, outcome, now):
             return
         if len(outcome.alerts) > MAX_ALERTS_PER_COMMIT:
-            for first in range(0, len(records), MAX_ALERTS_PER_COMMIT):
-                self._score(records[first : first + MAX_ALERTS_PER_COMMIT])
+            for part in records.parts(MAX_ALERTS_PER_COMMIT):
+                self._score(part)
             return
+        if self._unwritten.alerts + len(outcome.alerts) > MAX_ALERTS_PER_COMMIT:
+            self._write()
         offsets, partitions = records.next_offsets(), records.partitions[decoded.rows]
         for partition in offsets:
             self._times.add(partition, decoded.transactions.times[partitions == partition], now)
         self._unwritten.add(outcome, offsets, len(records), now)
-        if self._unwritten.is_due(now):
-            self._write()
 
     def _write(self) -> None:
         unwritten, self._unwritten = self._unwritten, Unwritten()

@@ -14,7 +14,7 @@ class Unwritten:
         self._outcomes: list[Outcome] = []
         self._since = 0.0
         self.offsets: Offsets = {}
-        self.records = 0
+        self.records = self.alerts = 0
 
     def add(self, outcome: Outcome, offsets: Offsets, records: int, now: float) -> None:
         if not self._outcomes:
@@ -22,11 +22,10 @@ class Unwritten:
         self._outcomes.append(outcome)
         self.offsets |= offsets
         self.records += records
+        self.alerts += len(outcome.alerts)
 
     def is_due(self, now: float) -> bool:
-        if not self._outcomes:
-            return False
-        return bool(self._outcomes[-1].alerts) or self.records >= _LINGER_RECORDS or now - self._since > _LINGER_SECONDS
+        return self.alerts > 0 or self.records >= _LINGER_RECORDS or now - self._since > _LINGER_SECONDS
 
     def outcome(self) -> Outcome:
         blocks = [outcome.block for outcome in self._outcomes if outcome.block]

@@ -13,7 +13,7 @@ def places_to_change(kafka: Log, topic: str, topic_id: str, offsets: Offsets, sk
     Raises `OffsetGap` if records were lost, unless ``skip_gap``.
     """
     found = kafka.require(topic)
-    firsts, ends = kafka.offsets(topic, "earliest"), kafka.offsets(topic, "latest")
+    firsts, ends = kafka.offsets(topic, "earliest", found), kafka.offsets(topic, "latest", found)
     gaps: list[str] = []
     if topic_id not in ("", found.id):
         gaps.append("it was deleted and made again")

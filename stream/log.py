@@ -56,6 +56,9 @@ class Records:
     def __getitem__(self, rows: slice) -> "Records":
         return Records(self.values[rows], self.partitions[rows], self.offsets[rows])
 
+    def parts(self, size: int) -> Iterator["Records"]:
+        return (self[first : first + size] for first in range(0, len(self), size))
+
     def where(self, keep: NDArray[np.bool_]) -> "Records":
         return Records(list(compress(self.values, keep)), self.partitions[keep], self.offsets[keep])
 
@@ -202,9 +205,9 @@ class Log(Closing):
         """A member of ``group``, or without one a reader of every partition."""
         return self._reader(topic, self.require(topic).partitions, group)
 
-    def offsets(self, topic: str, at: Start) -> Offsets:
+    def offsets(self, topic: str, at: Start, described: Topic | None = None) -> Offsets:
         """The latest offset stops short of transactions that are still open."""
-        partitions = self.require(topic).partitions
+        partitions = (described or self.require(topic)).partitions
         found = self._offsets_once_led(topic, partitions, at)
         if min(found.values()) >= 0:
             return found

@@ -9,7 +9,7 @@ _Partitions = list[list[bytes | None]]
 
 
 class MemoryLog(Log, Writer):
-    """One thread only. A group has one member, reads never wait, and records have no send time."""
+    """One thread writes and reads. A group has one member, reads never wait, and records have no send time."""
 
     def __init__(self) -> None:
         self._topics: dict[str, tuple[str, _Partitions]] = {}
