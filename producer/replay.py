@@ -5,12 +5,10 @@ import math
 import time
 from collections.abc import Iterable
 from itertools import compress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ..datasets.arrays import to_numpy, whole
 from ..domain import Clock, Label, Mark, TauwatchError
 from ..stream.feed import Feed
 from ..stream.label_wire import REPLAY_SILENCE_SECONDS, ReplayProgress, encode_label, encode_mark, read_label_topic
@@ -18,8 +16,8 @@ from ..stream.log import Closing, Log
 from ..stream.names import Topics
 from ..stream.progress import read_progress
 from ..stream.store import Store
-from ..stream.transaction_wire import encode_transactions
 from .plan import Plan
+from .records import encode_rows
 from .reviewer import Reviewer
 from .topics import create_labels_topic, create_transactions_topic
 
@@ -143,7 +141,7 @@ class Replay(Closing):
             return ()
         places = np.arange(self._sent.rows, stop)
         table, ids = self._plan.traffic.table(places), self._plan.traffic.ids(places)
-        values = encode_transactions(ids, table.times.tolist(), _values(table.columns))
+        values = encode_rows(table, ids)
         records = zip((places % self._partitions).tolist(), map(str.encode, ids), values, strict=True)
         return (
             compress(records, (value not in self._already_sent for value in values)) if self._already_sent else records
@@ -180,14 +178,3 @@ class Replay(Closing):
             )
             values += [*map(encode_mark, marks[:-1]), encode_mark(marks[-1], progress)]
         self._writer.send(self._topics.labels, ((0, None, value) for value in values))
-
-
-def _values(columns: pa.Table) -> dict[str, list[Any]]:
-    """Each column as Python values, by the quickest way for its type."""
-
-    def listed(column: pa.Array) -> list[Any]:
-        if pa.types.is_dictionary(column.type):
-            return np.array([*column.dictionary.to_pylist(), None], object)[to_numpy(column.indices, -1)].tolist()
-        return to_numpy(column).tolist() if pa.types.is_floating(column.type) else column.to_pylist()
-
-    return {name: listed(whole(columns[name])) for name in columns.column_names}

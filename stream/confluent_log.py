@@ -209,8 +209,8 @@ class _ConfluentWriter(Writer):
 
     def _flush(self) -> None:
         deadline = time.monotonic() + DELIVERY_SECONDS
-        # Short waits, so that Ctrl-C is heard.
-        while self._producer.flush(0.2):
+        # Short waits, since nothing wakes one when the last record has been taken.
+        while self._producer.flush(0.001):
             if time.monotonic() > deadline:
                 raise ServerUnavailable(f"Kafka at {self._servers} has taken no records for {DELIVERY_SECONDS} seconds")
         if self._failures:

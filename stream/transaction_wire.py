@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import starmap
 from typing import Annotated, Any
 
@@ -26,10 +27,14 @@ def encode_transactions(
     ids: Sequence[str], times: Sequence[float], columns: Mapping[str, Sequence[Any]]
 ) -> list[bytes]:
     """NaN and None both become null."""
-    names = ["transaction_id", "event_time", *columns]
-    fields: list[Any] = [(f"field{place}", Any, msgspec.field(name=name)) for place, name in enumerate(names)]
-    record = msgspec.defstruct("Record", fields, gc=False)
+    record = _record_type("transaction_id", "event_time", *columns)
     return list(map(msgspec.json.Encoder().encode, map(record, ids, times, *columns.values())))
+
+
+@cache
+def _record_type(*names: str) -> Any:
+    fields: list[Any] = [(f"field{place}", Any, msgspec.field(name=name)) for place, name in enumerate(names)]
+    return msgspec.defstruct("Record", fields, gc=False)
 
 
 @dataclass(frozen=True, slots=True)
