@@ -1,13 +1,13 @@
 """The `tauwatch` command."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
 from importlib import import_module
 
 import click
-
-from ..domain.errors import TauwatchError
 
 # Each command lives in the module of its name, which keeps its heavy imports inside the function.
 _COMMANDS = (
@@ -33,6 +33,13 @@ def tauwatch() -> None:
 
 
 def main() -> None:
+    # Before numpy loads. Our matrices are small, and its idle threads would spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and batches make a great many objects and few cycles, and the last collection would walk them all.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from ..domain.errors import TauwatchError
+
     if not sys.stderr.isatty():
         os.environ.setdefault("TQDM_MININTERVAL", "10")  # a log keeps every redraw of a progress bar
     log = logging.getLogger("tauwatch")

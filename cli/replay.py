@@ -53,7 +53,7 @@ def replay(
     """Send FILE's rows to Kafka in time order, and a late chargeback for each fraud. It resumes if interrupted."""
     from tqdm import tqdm
 
-    from ..consumer.service import Retrying, quieten_collector
+    from ..consumer.service import Retrying
     from ..models import Bundle
     from ..producer.replay import Replay, watchable_speed
 
@@ -69,7 +69,6 @@ def replay(
     log.info("Sending %s transactions %s", f"{total:,}", pace if speed < math.inf else "as fast as Kafka takes them")
     if store:
         log.info("Labels depend on the alerts, so the replay keeps pace with `tauwatch consume`")
-    quieten_collector()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # it can stop anywhere, even while Kafka is away
     retrying = Retrying()
     with (

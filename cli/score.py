@@ -54,7 +54,7 @@ def _scored(table: Table, bundle: Bundle) -> Iterator[pa.Table]:
     import pyarrow as pa
     from tqdm import tqdm
 
-    from ..datasets.arrays import from_numpy, texts
+    from ..datasets.arrays import from_numpy
 
     unseen = 0
     with tqdm(total=len(table), desc="Scoring", unit=" rows", unit_scale=True, delay=1, disable=None) as bar:
@@ -63,7 +63,7 @@ def _scored(table: Table, bundle: Bundle) -> Iterator[pa.Table]:
             scores = bundle.score(transactions)
             alerts = bundle.policy.decide(scores, transactions.amounts).view(np.uint8)
             unseen += bundle.unseen_categories(transactions)
-            ids = texts(chunk.ids()) if chunk.own_ids is None else chunk.own_ids
+            ids = chunk.id_column()
             yield pa.Table.from_arrays([from_numpy(chunk.rows), ids, from_numpy(scores), from_numpy(alerts)], _COLUMNS)
             bar.update(len(chunk))
     if unseen:

@@ -32,12 +32,6 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
-def quieten_collector() -> None:
-    """Each batch makes thousands of short-lived objects, and each collection would walk all that the imports made."""
-    gc.freeze()
-    gc.set_threshold(100_000)
-
-
 class Retrying:
     """Around a step in a loop: swallows an outage, says so once, and pauses before the next try."""
 
@@ -59,7 +53,7 @@ class Retrying:
 
 
 def run(service: Service, stop: threading.Event, until_drained: bool = False) -> None:
-    quieten_collector()
+    gc.freeze()  # or a collection would keep transactions waiting while it walks all that the imports made
     retrying = Retrying()
     while not stop.is_set():
         with retrying:

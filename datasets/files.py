@@ -10,6 +10,8 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from isal import igzip, isal_zlib
+
 from ..domain import TauwatchError
 from .arrow_sheet import parquet_sheet
 from .choices import ColumnChoices
@@ -34,7 +36,7 @@ def open_sheet(path: Path, expected: Collection[str], choices: ColumnChoices) ->
         try:
             with _unpacked(path, start) as file:
                 yield from _as_utf8(iter(lambda: file.read(PIECE_BYTES), b""), choices.encoding)
-        except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        except (EOFError, zlib.error, isal_zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
             raise TauwatchError(f"{path} is damaged or cut off: {error}") from None
         except UnicodeError:
             raise TauwatchError(f"{path} is not text in this encoding: pass --encoding, or save it as UTF-8") from None
@@ -56,7 +58,7 @@ def _as_utf8(pieces: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
 
 def _unpacked(path: Path, start: bytes) -> IO[bytes] | gzip.GzipFile:
     if start.startswith(b"\x1f\x8b"):
-        return gzip.open(path)
+        return igzip.IGzipFile(path)
     if start != b"PK\x03\x04":
         return path.open("rb")
     with zipfile.ZipFile(path) as archive:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..domain import Categories, Schema, Transactions
 from ..domain.transactions import NO_AMOUNT
-from .arrays import from_numpy, to_numpy, whole
+from .arrays import from_numpy, pc, text, texts, to_numpy, whole
 
 _PER_ROW = ("columns", "times", "rows", "own_ids", "frauds", "label_times", "exposure")
 
@@ -64,14 +64,17 @@ class Table:
             yield replace(self, **{name: values[start : start + size] for name, values in present.items()})
 
     def ids(self) -> list[str]:
+        return self.id_column().to_pylist()
+
+    def id_column(self) -> pa.Array:
         """The table's own ids, or else ones made of each row's file and its place there."""
         if self.own_ids is not None:
-            return self.own_ids.to_pylist()
-        prefixes = [source.digest[:10] for source in self.sources] or [self.digest[:10]]
+            return self.own_ids
+        prefixes = texts([source.digest[:10] for source in self.sources] or [self.digest[:10]])
         starts = np.cumsum([0, *(source.rows for source in self.sources[:-1])])
         files = np.searchsorted(starts, self.rows, side="right") - 1
-        places = (self.rows - starts[files]).tolist()
-        return [f"{prefixes[file]}-{place}" for file, place in zip(files.tolist(), places, strict=True)]
+        places = from_numpy(self.rows - starts[files]).cast(pa.string())
+        return pc.binary_join_element_wise(prefixes.take(from_numpy(files)), places, text("-"))
 
     def entities(self) -> list[str] | None:
         name = self.schema.entity_column
