@@ -50,6 +50,7 @@ def test_scaling_from_one_to_three_and_back(pipeline, cards):
     others = [pipeline.start("consume") for _ in range(2)]
     feeder.until(lambda: scoring(pipeline) == 3)
     feeder.until_scored()
+    feeder.until_scored()  # now past records that came while each had partitions
     for other in others:
         other.terminate()
     feeder.until(lambda: all(other.poll() is not None for other in others))

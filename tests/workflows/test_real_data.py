@@ -7,29 +7,37 @@ import pytest
 
 from support.command import tauwatch, tauwatch_json
 from support.pipeline import both_clients, wait_for
+from tauwatch.domain.times import DAY
 
-FILES = {"ulb": ("creditcard.csv.gz", 284_807), "paysim": ("paysim_all_frauds_sampled_legit.csv.gz", 114_211)}
+FILES = {
+    "ulb": ("creditcard.csv.gz", 284_807, 2 * DAY),
+    "paysim": ("paysim_all_frauds_sampled_legit.csv.gz", 114_211, 31 * DAY),
+}
 
 
 @pytest.fixture(scope="module", params=FILES)
 def data_set(request, real_data, tmp_path_factory):
-    name, rows = FILES[request.param]
+    name, rows, seconds = FILES[request.param]
     file, model = real_data / name, tmp_path_factory.mktemp("model") / "model.tauwatch"
     tauwatch("train", file, "--out", model, "--engine", "xgboost", "--trees", 50)
     scored = list(csv.DictReader(io.StringIO(tauwatch("score", file, "--model", model).stdout)))
     assert len(scored) == rows
     alerts = sorted((row["transaction_id"], float(row["score"])) for row in scored if row["alert"] == "1")
-    return file, model, rows, alerts, tauwatch_json("backtest", file, "--model", model, "--all-rows", "--no-compare")
+    backtest = tauwatch_json("backtest", file, "--model", model, "--all-rows", "--no-compare")
+    return file, model, rows, seconds, alerts, backtest
 
 
 @both_clients
 def test_alerts_are_exactly_those_of_score_even_after_kill_9(pipeline, data_set):
-    file, model, rows, alerts, backtest = data_set
-    pipeline.run("replay", file, "--model", model, "--all-rows", "--speed", "max", "--partitions", 4)
+    file, model, rows, seconds, alerts, backtest = data_set
     scorer = pipeline.start("consume", "--model", model)
+    wait_for(lambda: pipeline.status().workers)
+    # Paced, so that no machine scores it all before the kill.
+    replay = pipeline.start("replay", file, "--model", model, "--all-rows", "--speed", seconds / 5, "--partitions", 4)
     wait_for(lambda: pipeline.scored() > rows / 10)
     scorer.crash()
     assert pipeline.scored() < rows
+    replay.finish()
     pipeline.run("consume", "--model", model, "--until-drained")
     assert sorted((alert["transaction_id"], float(alert["score"])) for alert in pipeline.stream("alerts")) == alerts
     status = pipeline.json("monitor", "--until-drained")
