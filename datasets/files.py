@@ -8,9 +8,10 @@ import zlib
 from collections.abc import Collection, Iterator
 from itertools import chain
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
-from isal import igzip, isal_zlib
+from isal.igzip import IGzipFile
+from isal.igzip_lib import IsalError
 
 from ..domain import TauwatchError
 from .arrow_sheet import parquet_sheet
@@ -19,6 +20,7 @@ from .csv_sheet import CsvSheet
 from .sheet import Sheet, listed
 
 PIECE_BYTES = 1 << 22
+_DAMAGE: Any = (EOFError, zlib.error, IsalError, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
 def open_sheet(path: Path, expected: Collection[str], choices: ColumnChoices) -> Sheet:
@@ -36,7 +38,7 @@ def open_sheet(path: Path, expected: Collection[str], choices: ColumnChoices) ->
         try:
             with _unpacked(path, start) as file:
                 yield from _as_utf8(iter(lambda: file.read(PIECE_BYTES), b""), choices.encoding)
-        except (EOFError, zlib.error, isal_zlib.error, gzip.BadGzipFile, zipfile.BadZipFile) as error:
+        except _DAMAGE as error:
             raise TauwatchError(f"{path} is damaged or cut off: {error}") from None
         except UnicodeError:
             raise TauwatchError(f"{path} is not text in this encoding: pass --encoding, or save it as UTF-8") from None
@@ -58,7 +60,7 @@ def _as_utf8(pieces: Iterator[bytes], encoding: str | None) -> Iterator[bytes]:
 
 def _unpacked(path: Path, start: bytes) -> IO[bytes] | gzip.GzipFile:
     if start.startswith(b"\x1f\x8b"):
-        return igzip.IGzipFile(path)
+        return IGzipFile(path)
     if start != b"PK\x03\x04":
         return path.open("rb")
     with zipfile.ZipFile(path) as archive:

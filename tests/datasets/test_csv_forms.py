@@ -109,6 +109,8 @@ BROKEN = {
     "has a header but no rows": HEADER,
     "is empty": "",
     "is damaged or cut off": gzip.compress(CLEAN.encode())[:-20],
+    "is damaged": gzip.compress(b"")[:10] + b"\xff" * 100,
+    "CRC check failed": gzip.compress(CLEAN.encode())[:-8] + bytes(8),
     "damaged Parquet": b"PAR1 and no more",
     "must hold one CSV file, but holds 'a.csv', 'b.csv'": zipped(**{"a.csv": CLEAN, "b.csv": CLEAN}),
     "save the sheet as CSV": zipped(**{"[Content_Types].xml": "", "xl/workbook.xml": ""}),

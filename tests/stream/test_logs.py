@@ -4,10 +4,12 @@ import time
 import uuid
 
 import pytest
+from confluent_kafka import KafkaError
 
 from support.pipeline import wait_for
 from support.servers import CLIENTS
-from tauwatch.domain import TauwatchError
+from tauwatch.domain import ServerUnavailable, TauwatchError
+from tauwatch.stream import confluent_log
 from tauwatch.stream.kafka_settings import KafkaSettings
 from tauwatch.stream.log import OffsetGap
 from tauwatch.stream.memory_log import MemoryLog
@@ -105,3 +107,19 @@ def test_both_clients_give_a_topic_the_same_id_and_find_times(servers):
             assert kafka.offsets(name, time.time() - 600) == {0: 0}
             assert kafka.offsets(name, time.time() + 600) == {0: 1}
         one.delete(name)
+
+
+def test_a_topic_answers_as_soon_as_it_is_made(kafka):
+    """A broker names a new topic a moment before it leads its partitions."""
+    for _ in range(5):
+        name = f"test-{uuid.uuid4().hex}"
+        assert kafka.offsets(name, "latest", kafka.create(name, 20, 3600)) == dict.fromkeys(range(20), 0)
+        kafka.delete(name)
+
+
+@pytest.mark.parametrize(
+    ("code", "passes"),
+    [("UNKNOWN_LEADER_EPOCH", True), ("NOT_COORDINATOR", True), ("TOPIC_AUTHORIZATION_FAILED", False)],
+)
+def test_confluent_waits_out_what_the_protocol_calls_retriable(code, passes):
+    assert isinstance(confluent_log._ours(KafkaError(getattr(KafkaError, code)), "kafka"), ServerUnavailable) == passes
