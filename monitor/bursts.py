@@ -29,8 +29,7 @@ class Bursts(NamedTuple):
 
 def measure_bursts(cases: Cases, first: int, end: int, costs: Costs, over_time: float) -> Bursts:
     """From the frauds in a range of buckets, and the dispersion of their counts over time."""
-    columns = cases["bucket"], cases["risk"], cases["is_fraud"]
-    places = _frauds_between(cases.by_entity(), *columns, first, end)
+    places = _between(cases.frauds(), cases["bucket"], cases["risk"], first, end)
     gains = costs.of_missing(cases["money"][places]) + costs.fp
     squares, products, sums = _entity_sums(cases["entity"][places], cases["risk"][places], gains)
     measured = (squares + _PRIOR_FRAUDS) / (len(places) + _PRIOR_FRAUDS)
@@ -41,13 +40,11 @@ def measure_bursts(cases: Cases, first: int, end: int, costs: Costs, over_time: 
 
 
 @compiled
-def _frauds_between(
-    order: np.ndarray, buckets: np.ndarray, bins: np.ndarray, is_fraud: np.ndarray, first: int, end: int
-) -> np.ndarray:
-    places, count = np.empty_like(order), 0
-    for row in order:
+def _between(frauds: np.ndarray, buckets: np.ndarray, bins: np.ndarray, first: int, end: int) -> np.ndarray:
+    places, count = np.empty_like(frauds), 0
+    for row in frauds:
         places[count] = row
-        count += is_fraud[row] & (first <= buckets[row]) & (buckets[row] < end) & (bins[row] >= 0)
+        count += (first <= buckets[row]) & (buckets[row] < end) & (bins[row] >= 0)
     return places[:count]
 
 

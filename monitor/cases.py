@@ -33,7 +33,7 @@ class Cases(IdTable):
     def __init__(self, step: int) -> None:
         super().__init__(ROW | LABEL | _DERIVED)
         self._step = step
-        self._by_entity: np.ndarray | None = None
+        self._frauds: np.ndarray | None = None
 
     def merge(self, labels: Columns, rows: Columns, views: Mapping[str, View], live_from: int) -> tuple[int, int]:
         """Apply labels, one to an id and in order of id, to their rows.
@@ -41,7 +41,7 @@ class Cases(IdTable):
         Returns how many transactions got their first label, and how many their first chargeback.
         """
         self.make_room(len(labels["id"]), live_from)
-        before, self._by_entity = self.size, None
+        before, self._frauds = self.size, None
         places = self.place(labels["id"], live_from)
         chargebacks = np.count_nonzero(labels["is_chargeback"])
         if (known := places < before).any():
@@ -55,11 +55,13 @@ class Cases(IdTable):
         self.write(places, rows | labels | derived)
         return self.size - before, int(chargebacks)
 
-    def by_entity(self) -> np.ndarray:
-        """The places in order of entity and then id. That fixes the rounding of sums, however the labels came."""
-        if self._by_entity is None:
-            self._by_entity = (self["entity"].astype(np.uint64) << 32 | self["id"] & 2**32 - 1).argsort()
-        return self._by_entity
+    def frauds(self) -> np.ndarray:
+        """Their places, in order of entity and then id. That fixes the rounding of sums, however the labels came."""
+        if self._frauds is None:
+            places = self["is_fraud"].nonzero()[0]
+            keys = self["entity"][places].astype(np.uint64) << 32 | self["id"][places] & 2**32 - 1
+            self._frauds = places[keys.argsort()]
+        return self._frauds
 
     def count_through(self, time: float) -> None:
         """Let the chargebacks up to a time count as evidence."""

@@ -17,6 +17,7 @@ from ..domain.ledger import FEATURE_BINS, drift_sample
 from ..domain.snapshot import DriftReading
 from ..domain.times import HOUR
 from .columns import Columns, run_ends
+from .page_hinkley import has_risen
 
 _SCORE_EDGES = np.array([0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9])
 _SCORE, ALERT_RATE, _FEATURES = range(3)
@@ -78,7 +79,7 @@ class DriftState(Struct):
         self.gathered[:] = 0
         self.drifting &= self.shifts[-_CALM_READINGS:].max(axis=0) > 0.5
         for signal in np.flatnonzero(~self.drifting & (self.shifts[-2:].min(axis=0) > 1)):
-            self.drifting[signal] = _has_risen(self.shifts[:, signal])
+            self.drifting[signal] = has_risen(self.shifts[:, signal])
 
 
 class HourlyCounts:
@@ -158,18 +159,6 @@ def _ratio_shift(gathered: np.ndarray, burstiness: float) -> float:
         error = math.sqrt(burstiness * (1 + variance / expected) * 2 / (seen + expected))
         largest = max(largest, abs(math.log(seen / expected)) - 3 * error)
     return largest
-
-
-def _has_risen(shifts: np.ndarray) -> bool:
-    from river.drift import PageHinkley  # takes over a second to import, and a calm stream never gets here
-
-    # A fresh detector reads the short history each time, so there is none to save. No one reading can trip it.
-    detector = PageHinkley(min_instances=1, delta=0.5, threshold=2.0, mode="up")
-    for shift in [0.0] * _READINGS + np.minimum(shifts, 2).tolist():
-        detector.update(shift)
-        if detector.drift_detected:
-            return True
-    return False
 
 
 @compiled

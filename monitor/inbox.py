@@ -106,7 +106,7 @@ class Inbox:
             order = buckets.argsort(kind="stable")
             ends = run_ends(buckets := buckets[order])
         # A backlog must leave memory as fast as it fills the ledger.
-        if len(blocks) > 1 and len(buckets) >= _MAPPED_ROWS:
+        if len(self._order) > 2 and len(buckets) >= _MAPPED_ROWS:
             rows = mapped(rows, order)
         elif order is not None:
             rows = pick(rows, order)

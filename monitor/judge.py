@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from msgspec import Struct, field
@@ -33,8 +33,16 @@ class JudgeState(Struct):
 class Judge:
     def __init__(self, settings: MonitorSettings, state: JudgeState, board: Board) -> None:
         self._settings, self._state, self._board = settings, state, board
+        self._newest_advice: Callable[[], None] | None = None
+
+    def update_refit(self) -> None:
+        """Bring the open flag up to the last boundary. Its figures take time, and most are never read."""
+        advise, self._newest_advice = self._newest_advice, None
+        if advise is not None:
+            advise()
 
     def use(self, choice: Choice, card: ModelCard, wording: Wording, clock: int) -> None:
+        self.update_refit()
         state, old, time = self._state, self._state.choice, float(clock * self._settings.step)
         state.choice, self._model, self._wording = choice, choice.model, wording
         self._validation = validation_share(card.reference, choice.policy)
@@ -115,23 +123,36 @@ class Judge:
         # A flag is raised on strong evidence and kept on any, so it does not flap.
         findings = [one for one in findings if one.evidence >= LIMIT or (one.direction == held and one.strongest > 0)]
         for finding in sorted(findings, key=lambda one: (one.direction != held, -one.evidence)):
-            if self._advise(window, test, finding, view(), time):
+            ended = test.ended(finding)
+            if (paying := test.paying(finding, allowed) & (ended == 0)).any():
+                if held not in (None, finding.direction):
+                    self._clear_refit(time, "τ should now move the other way.")
+                self._newest_advice = partial(self._advise, window, test, finding, view, paying, time)
+                if "refit" not in self._board.open:
+                    self.update_refit()
                 return
-        self._board.clear("refit", time, "Moving τ would no longer save money within the limits.")
-
-    def _advise(self, window: Window, test: RefitTest, finding: Finding, view: Outlook, time: float) -> bool:
-        ended = test.ended(finding)
-        advice = test.advise(finding, view, ended)
-        if advice is None:
             if last := ended[test.side(finding.direction)].max():
                 self._state.not_before[finding.direction] = int(window.starts[last])
-            return False
-        if (flag := self._board.open.get("refit")) and flag.evidence["direction"] != finding.direction:
-            self._board.clear("refit", time, "τ should now move the other way.")
+        self._clear_refit(time, "Moving τ would no longer save money within the limits.")
+
+    def _clear_refit(self, time: float, why: str) -> None:
+        self.update_refit()
+        self._board.clear("refit", time, why)
+
+    def _advise(
+        self,
+        window: Window,
+        test: RefitTest,
+        finding: Finding,
+        view: Callable[[], Outlook],
+        paying: np.ndarray,
+        time: float,
+    ) -> None:
+        advice, alerts = test.advise(finding, view(), paying), view().alerts
         wording, since = self._wording, float(window.starts[finding.period] * window.step)
         old, new = window.policy.threshold, float(window.thresholds[advice.candidate])
         savings = [value * wording.saving_days for value in (advice.saving, advice.low, advice.high)]
-        before, after = float(view.alerts[window.current]), float(view.alerts[advice.candidate])
+        before, after = float(alerts[window.current]), float(alerts[advice.candidate])
         self._board.hold(
             "refit",
             self._model,
@@ -154,7 +175,6 @@ class Judge:
             alerts_per_day_before=before,
             alerts_per_day_after=after,
         )
-        return True
 
 
 def _strength(evidence: float, window: Window) -> dict[str, float]:

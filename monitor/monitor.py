@@ -204,6 +204,7 @@ class Monitor:
     def _catch_up(self) -> None:
         """Take in what lies between the last boundary and the watermark. The next boundary would do the same."""
         self._finish_restoring()
+        self._judge.update_refit()
         if self._state.clock is not None:
             self._take(math.floor(self._watermark) + 1, self._watermark)
 

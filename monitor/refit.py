@@ -105,18 +105,14 @@ class RefitTest:
             logs = more_than(gain, self._sums[EXPOSURE_HIGH][later] * self._price, self._dispersion)
         return np.where(log_sums(logs.T.copy()) >= LIMIT, finding.period + 1 + logs.argmax(axis=0), 0)
 
-    def advise(self, finding: Finding, outlook: Outlook, ended: np.ndarray) -> Advice | None:
-        """The best move in the direction found, among those that have paid since the change and still do."""
-        sums, gain = self._sums[:, finding.period], self._gain[finding.period]
-        sign = 1 if finding.direction == "lower" else -1
-        per_day = sums[TRANSACTIONS] / self._window.days_since(finding.period)
-        # The flag comes when luck runs with it, so the estimate leans towards break-even by one fraud's worth.
-        gain, exposure = gain + self._dispersion, sums[EXPOSURE] + self._dispersion / self._price
-        scale = per_day / exposure
-        savings = sign * (gain * scale - self._price * per_day)
-        paying = self.side(finding.direction) & outlook.allowed & (savings > 0) & (ended == 0)
-        if not paying.any():
-            return None
+    def paying(self, finding: Finding, allowed: np.ndarray) -> np.ndarray:
+        """The allowed moves in the direction found that have paid since the change."""
+        return self.side(finding.direction) & allowed & (self._savings(finding)[0] > 0)
+
+    def advise(self, finding: Finding, outlook: Outlook, paying: np.ndarray) -> Advice:
+        """The best of some moves that pay."""
+        sums, sign = self._sums[:, finding.period], 1 if finding.direction == "lower" else -1
+        savings, gain, exposure, per_day = self._savings(finding)
         # The smoothed curve chooses, unless it has not caught up with the change yet.
         best = int(np.where(paying, outlook.cost, np.inf).argmin())
         if outlook.cost[best] >= outlook.cost[self._window.current]:
@@ -125,11 +121,19 @@ class RefitTest:
         dispersion = self._dispersion[best]
         unsure = (sums[EXPOSURE_HIGH, best] - sums[EXPOSURE_LOW, best]) / (2 * exposure[best])
         bounds = gamma_interval(gain[best], dispersion * gain[best] + (unsure * gain[best]) ** 2)
-        low, high = sorted(sign * (bound * scale[best] - self._price * per_day[best]) for bound in bounds)
+        low, high = sorted(sign * per_day[best] * (bound / exposure[best] - self._price) for bound in bounds)
         saving = float(savings[best])
         rate = min(1.0, float(sums[FRAUDS, best] / max(sums[EXPOSURE, best], 1e-9)))
         counts = round(sums[TRANSACTIONS, best]), round(sums[FRAUDS, best])
         return Advice(best, saving, float(min(low, saving)), float(max(high, saving)), *counts, rate)
+
+    def _savings(self, finding: Finding) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """By candidate: the saving a day since the change, and the gain, exposure and transactions a day behind it."""
+        sums, sign = self._sums[:, finding.period], 1 if finding.direction == "lower" else -1
+        per_day = sums[TRANSACTIONS] / self._window.days_since(finding.period)
+        # The flag comes when luck runs with it, so the estimate leans towards break-even by one fraud's worth.
+        gain, exposure = self._gain[finding.period] + self._dispersion, sums[EXPOSURE] + self._dispersion / self._price
+        return sign * per_day * (gain / exposure - self._price), gain, exposure, per_day
 
 
 @compiled

@@ -61,7 +61,6 @@ class Window:
         return _cost_per_transaction(self.since, self.current, float(self.policy.costs.fp))
 
 
-@compiled
 def period_starts(first: int, end: int) -> np.ndarray:
     starts = np.arange(first - first % BUCKETS_PER_PERIOD, end, BUCKETS_PER_PERIOD)
     starts[0] = first

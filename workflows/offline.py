@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from ..consumer.scoring import ledger_block
+from ..datasets.table import Table
 from ..domain import Choice, Deployment, Flag, LedgerBlock, Move
 from ..domain.label import LABEL_ROW, label_rows
+from ..domain.transactions import hash_entities
 from ..models import Bundle
 from ..monitor import Monitor, MonitorSettings
 from ..producer.delays import review_delays
@@ -44,7 +46,8 @@ class OfflinePipeline:
             table = traffic.table(places)
             transactions = table.transactions()
             self.scores[places] = scores = bundle.score(transactions)
-            block = ledger_block(bundle, self._start, traffic.ids(places), table.entities(), transactions, scores)
+            block = ledger_block(bundle, self._start, traffic.ids(places), None, transactions, scores)
+            block = replace(block, entities=_entities_of_frauds(table))
             cuts = np.searchsorted(table.times, plan.labels.boundaries)
             self._blocks += block.split(np.unique(cuts[(cuts > 0) & (cuts < len(places))]).tolist())
         self.amounts = np.concatenate([block.amounts for block in self._blocks])
@@ -106,3 +109,12 @@ class OfflinePipeline:
                         current.revised("apply", event.message, {}, 0.0, event.event_time, active=active)
                     )
             run.monitor.use(run.history[-1], self._cards)
+
+
+def _entities_of_frauds(table: Table) -> NDArray[np.uint32] | None:
+    """The monitor reads no other row's entity, and hashing them all would take a tenth of a backtest."""
+    if table.frauds is None or (entities := table.take(np.flatnonzero(table.frauds)).entities()) is None:
+        return None
+    hashes = np.zeros(len(table), np.uint32)
+    hashes[table.frauds] = hash_entities(entities)
+    return hashes

@@ -102,6 +102,37 @@ def test_a_restart_just_after_a_move_loses_nothing():
     assert (events + run(monitor, END, deployed), monitor.snapshot()) == undisturbed("flat", True)
 
 
+def test_a_backlog_in_any_order_gives_the_same_and_can_be_left_out_of_a_snapshot():
+    rows, label_rows, mark_list = eventful()
+    monitor = loaded(rows.take(slice(0)), label_rows, mark_list, drift=True)
+    for places in np.array_split(np.random.default_rng(0).permutation(len(rows.ids)), 40):
+        monitor.add_block(rows.take(places).block())
+    events = monitor.advance(day(10) - 1)
+    assert monitor.snapshot(ahead=False).overall.transactions == len(set(rows.ids[~rows.after(10)]))
+    assert monitor.snapshot().overall.transactions == len(set(rows.ids))
+    assert (events + monitor.advance(END), monitor.snapshot()) == undisturbed("flat", False)
+
+
+def test_moves_and_refits_do_not_depend_on_the_other_tests():
+    bare = {"retrain": False, "accounts": False}
+    moves = run(loaded(*eventful(), auto=True, refit=False, **bare), END, [POLICY])
+    for events, auto, kind in ((moves, True, "move"), (loaded(*eventful(), **bare).advance(END), False, "refit")):
+        ours, full = (
+            [event for event in found if getattr(event, "kind", "move") == kind]
+            for found in (events, undisturbed("flat", auto)[0])
+        )
+        assert ours == full != []
+
+
+def test_an_open_refit_has_the_figures_of_the_last_boundary():
+    monitor = loaded(*eventful())
+    (flag,) = (flag for flag in raised(monitor.advance(day(34))) if flag.kind == "refit")
+    (saved,) = deploy(Monitor(MonitorSettings(drift=False), monitor.save())).snapshot().open_flags
+    assert saved == monitor.snapshot().open_flags[0]
+    assert saved.id == flag.id
+    assert saved.evidence["transactions"] > flag.evidence["transactions"]
+
+
 def test_saved_state_does_not_grow_with_unlabelled_transactions():
     sizes = []
     for per_day in (300, 6000):

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -48,3 +51,20 @@ def test_a_new_threshold_is_no_drift():
     deploy(monitor, lower).add_block(rows.take(rows.after(20)).block(lower))
     assert notices(monitor, 45) == []
     assert np.isfinite([reading.shift for reading in monitor.snapshot().drift]).all()
+
+
+def test_a_notice_does_not_wait_for_scipy_stats_and_leaves_it_usable():
+    program = """
+import sys, numpy
+from tauwatch.monitor.page_hinkley import has_risen
+print(has_risen(numpy.arange(24) // 12 * 2.0), has_risen(numpy.zeros(24)), "scipy.stats.distributions" in sys.modules)
+import sklearn.ensemble
+from scipy.stats import norm
+print(norm.cdf(0))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == [
+        "True",
+        "False",
+        "False",
+        "0.5",
+    ]
