@@ -9,6 +9,7 @@ from .bursts import measure_bursts
 from .columns import Columns, pick
 from .cost import Expectation, Maturity, accounts
 from .delays import Arrivals
+from .forecast import forecast
 from .history import History
 from .inbox import Sources
 from .ledger import Ledger, LedgerState
@@ -98,6 +99,14 @@ class Books:
         declines = self.settings.alert_action == "decline"
         return Maturity(arrivals.at(feed.whole - buckets), buckets < feed.open_from, declines, self.state.burstiness)
 
+    def live_accounts(self, first: int, arrivals: Arrivals) -> tuple[list[str], np.ndarray]:
+        """The event types, and the accounts from a bucket on, with cells as `split_by_event_type` makes them."""
+        ledger, settings = self.ledger, self.settings
+        by_quarter, by_bin = (ledger.tally(view, first, ledger.end) for view in ("calendar", "risk"))
+        names, tally = split_by_event_type(by_quarter, settings.step, self.schema, settings.country)
+        overall, maturity = Tally(first, *(table[..., :1, :] for table in tally[1:])), self.maturity(tally, arrivals)
+        return names, accounts(tally, maturity, forecast(overall, by_bin, maturity, self.policy, self.expectation))
+
     def window(self, end: int, arrivals: Arrivals) -> Window | None:
         """The active model's last horizon of traffic before a boundary."""
         traffic = self.ledger.traffic("risk", 0, end)
@@ -128,7 +137,15 @@ class Books:
     def _archive(self, ledger: Ledger, end: int) -> None:
         settings, arrivals = self.settings, self.arrivals()
         periods = np.unique(ledger.traffic("calendar", 0, end) // BUCKETS_PER_PERIOD)
-        for first in (periods * BUCKETS_PER_PERIOD).tolist():
+        firsts = (periods * BUCKETS_PER_PERIOD).tolist()
+        if firsts and settings.alert_action == "decline" and ledger is self.ledger:
+            # No label settles a declined payment, so its estimate is filed as it stands.
+            names, live = self.live_accounts(firsts[0], arrivals)
+            for first in firsts:
+                filed = live[:, first - firsts[0] :][:, :BUCKETS_PER_PERIOD]
+                self.state.archive.add(first, first + BUCKETS_PER_PERIOD, names, filed.sum(axis=1))
+            return
+        for first in firsts:
             tally = ledger.tally("calendar", first, first + BUCKETS_PER_PERIOD)
             names, tally = split_by_event_type(tally, settings.step, self.schema, settings.country)
             filed = accounts(tally, self.maturity(tally, arrivals), self.expectation.fraud_rates(tally))

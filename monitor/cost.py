@@ -8,8 +8,17 @@ import numpy as np
 from ..domain import Costs, Policy, Reference
 from ..domain.snapshot import Cost, Performance
 from .evidence import gamma_interval
-from .settings import BUCKETS_PER_PERIOD, RECENT_BUCKETS
-from .views import CHARGEBACK, FRESH_CHARGEBACK, REVERSAL, VERDICT_FRAUD, VERDICT_LEGITIMATE, Tally
+from .level import Motion, Periods, chances, follow
+from .views import (
+    BINS,
+    CHARGEBACK,
+    FRESH_CHARGEBACK,
+    REVERSAL,
+    VERDICT_FRAUD,
+    VERDICT_LEGITIMATE,
+    Tally,
+    candidate_thresholds,
+)
 
 # An account is a vector of these. They hold no prices, and they add up over any set of transactions.
 TRANSACTIONS, ALERTS, CAUGHT, MISSED, MISSED_AMOUNT, FALSE, ARRIVED = range(7)
@@ -17,10 +26,7 @@ TRANSACTIONS, ALERTS, CAUGHT, MISSED, MISSED_AMOUNT, FALSE, ARRIVED = range(7)
 CAUGHT_DUE, FALSE_DUE, FALSE_ERROR, MISSED_DUE, MISSED_ERROR = range(7, 12)
 FIELDS = 12
 
-# Rates may have moved since the labels that measured them.
-_DRIFT = 0.15
-# From long to short: the buckets that a rate is measured over, and the frauds that the longer rate counts as.
-_SCALES = ((2 * RECENT_BUCKETS, 5), (RECENT_BUCKETS, 10), (BUCKETS_PER_PERIOD, 20))
+_FRAUD_RATES = Motion(jump=0.015, creep=0.16)
 _LABELS_FOR_A_RATE = 5
 
 
@@ -31,6 +37,8 @@ class Expectation(NamedTuple):
     caught_rate: float
     """Both per transaction."""
     missed_amount: float
+    by_bin: np.ndarray
+    """The frauds and the rows in each risk bin."""
 
     @classmethod
     def of(cls, reference: Reference, policy: Policy) -> "Expectation":
@@ -38,13 +46,28 @@ class Expectation(NamedTuple):
         caught = policy.decide(np.array(reference.fraud_scores), amounts)
         rows = len(amounts) + sum(reference.legitimate_weights) + 1000
         missed_amount = (amounts[~caught].sum() + policy.costs.fn) / (np.count_nonzero(~caught) + 1)
-        return cls(((~caught).sum() + 0.5) / rows, (caught.sum() + 0.5) / rows, float(missed_amount))
+        missed_rate, caught_rate = ((~caught).sum() + 0.5) / rows, (caught.sum() + 0.5) / rows
+        return cls(missed_rate, caught_rate, float(missed_amount), _by_bin(reference, policy))
 
     def fraud_rates(self, tally: Tally) -> np.ndarray:
         """By cell, for passed and for alerted transactions. A flood of alerts brings no more frauds."""
         counts = tally.transactions.sum(axis=0)
         caught = np.clip(self.caught_rate * counts.sum(axis=1) / np.maximum(counts[:, 1], 1), 1e-3, 0.9)
         return np.stack([np.full_like(caught, self.missed_rate), caught], axis=-1)
+
+
+def _by_bin(reference: Reference, policy: Policy) -> np.ndarray:
+    ladder = candidate_thresholds(policy.threshold)
+
+    def binned(scores: list[float], amounts: list[float], weights: list[float] | None = None) -> np.ndarray:
+        risks = policy.risk(np.array(scores), np.array(amounts))
+        return np.bincount(np.searchsorted(ladder, risks, side="right"), weights, BINS).astype(float)
+
+    frauds = binned(reference.fraud_scores, reference.fraud_amounts)
+    rows = frauds + binned(reference.legitimate_scores, reference.legitimate_amounts, reference.legitimate_weights)
+    # Having missed none in validation does not mean that it never will.
+    frauds[0], rows[0] = frauds[0] + 0.5, rows[0] + 1000
+    return np.array([frauds, rows])
 
 
 class Maturity(NamedTuple):
@@ -55,46 +78,52 @@ class Maturity(NamedTuple):
     closed: np.ndarray
     declines: bool
     burstiness: float
-    missable: np.ndarray | float = 1.0
-    """The frauds that each bucket's threshold let pass, as a multiple of what the present one would."""
+
+    def by_side(self) -> tuple[np.ndarray, np.ndarray]:
+        """``shares`` and ``closed``, shaped for a tally. No label is ever due of a declined payment."""
+        paid = np.array([True, not self.declines])
+        return self.shares[:, :, None, None] * paid, self.closed[:, None, None] & paid
 
 
-def accounts(tally: Tally, maturity: Maturity, prior: np.ndarray) -> np.ndarray:
+class Forecast(NamedTuple):
+    """The fraud rates to expect before the labels are heard, in several stories of which one holds."""
+
+    rates: np.ndarray
+    """By story, and then as a tally's transactions or broadcast to them."""
+    odds: np.ndarray
+    worth: float
+    """The number of frauds that it would take to know the rates as well."""
+
+
+def evidence(tally: Tally, maturity: Maturity, bound: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """The frauds seen, and the labels' worth that they were seen among. ``bound`` picks a row of the shares."""
+    share, labels = maturity.by_side()[0][bound], tally.labels
+    verdicts = labels[VERDICT_FRAUD] + labels[VERDICT_LEGITIMATE]
+    return labels[VERDICT_FRAUD] + labels[CHARGEBACK] * (share > 0), verdicts + (tally.transactions - verdicts) * share
+
+
+def delay_doubt(tally: Tally, maturity: Maturity, rates: np.ndarray) -> np.ndarray:
+    """What to divide each cell and side's evidence by: no number of labels fixes a rate better than their delays."""
+    seen, exposure = evidence(tally, maturity)
+    least, most = (evidence(tally, maturity, bound)[1].sum(axis=0) + 1 for bound in (0, 2))
+    frauds = np.maximum(seen.sum(axis=0), (rates * exposure).sum(axis=0)) / maturity.burstiness
+    return 1 + frauds * (np.log(most / least) / 2) ** 2
+
+
+def accounts(tally: Tally, maturity: Maturity, prior: np.ndarray | Forecast) -> np.ndarray:
     """An account for each bucket and cell, shaped [field, bucket, cell].
 
-    Each cell has fraud rates of its own, among its alerts and among the rest, which start from ``prior``.
+    Each cell has fraud rates of its own, among its alerts and among the rest. They start from a forecast, or from a
+    rough guess for each cell and side.
     """
     count, labels = tally.transactions, tally.labels
-    closed = maturity.closed[:, None, None]
-    shares = np.repeat(maturity.shares[:, :, None, None], 2, axis=3)
-    if maturity.declines:
-        shares[..., 1], closed = 0, closed & np.array([True, False])
-    low, share, high = shares
-
-    verdicts = labels[VERDICT_FRAUD] + labels[VERDICT_LEGITIMATE]
+    closed, exposure = maturity.by_side()[1], evidence(tally, maturity)[1]
     frauds = labels[VERDICT_FRAUD] + labels[CHARGEBACK] + labels[FRESH_CHARGEBACK]
     silent = count - labels.sum(axis=0)
-    seen, exposure = labels[VERDICT_FRAUD] + labels[CHARGEBACK] * (share > 0), verdicts + (count - verdicts) * share
-    rate, error = _fraud_rates(seen, exposure, prior, maturity.burstiness)
-    lift = _lift(count, rate, maturity.burstiness)
-    if ((scale := lift * np.reshape(maturity.missable, (-1, 1))) != 1).any():
-        scaled = _fraud_rates(seen[..., 0], exposure[..., 0] * scale, prior[..., 0], maturity.burstiness)
-        rate[..., 0], error[..., 0] = scaled[0] * scale, np.hypot(scaled[1], (1 - 1 / lift) * (1 - share[..., 0]) / 3)
-
-    def still_due(share: np.ndarray, rate: np.ndarray) -> np.ndarray:
-        """Of the transactions with no label, those that are frauds."""
-        rate = np.minimum(rate, 0.999)
-        due = (silent + labels[FRESH_CHARGEBACK]) * rate * (1 - share) / (1 - rate * share)
-        return np.where(closed, 0.0, np.maximum(due - labels[FRESH_CHARGEBACK], 0))
-
-    due = still_due(share, rate)
-    # If chargebacks are slower than we think, more are to come, and those seen stand for a higher rate as well.
-    total = np.maximum(exposure.sum(axis=0), 1e-9)
-    slow, fast = (
-        still_due(bound, rate * (total + 1) / ((verdicts + (count - verdicts) * bound).sum(axis=0) + 1))
-        for bound in (low, high)
-    )
-    doubt = np.hypot(due * np.hypot(error, _DRIFT), np.minimum(np.abs(slow - fast) / 2, due))
+    due = doubt = np.zeros_like(count)
+    if not closed.all():
+        forecast = prior if isinstance(prior, Forecast) else Forecast(prior[None, None], np.ones(1), 1)
+        due, doubt = ~closed * np.array(_frauds_due(tally, maturity, forecast))
 
     account = np.empty((FIELDS, *count.shape[:2]))
     account[TRANSACTIONS], account[ALERTS] = count.sum(axis=2), count[..., 1]
@@ -149,48 +178,40 @@ class Prices(NamedTuple):
         chance = self.burstiness * field[FALSE_DUE] * field[CAUGHT_DUE] / pending if pending else 0.0
         false_spread = 1.645 * costs.fp * math.sqrt(chance + field[FALSE_ERROR] ** 2)
         low, high = gamma_interval(misses, self.miss_dispersion * misses + (self.miss * field[MISSED_ERROR]) ** 2)
+        low = max(low - self.miss / 2, 0)  # misses come whole, and the gamma's low tail rounds down to none
         down = math.hypot(misses - low, min(false_spread, false))
         up = math.hypot(max(high - misses, 0), min(false_spread, costs.fp * pending - false))
         estimate = booked + misses + false
         return Cost(booked, estimate, max(booked, estimate - down), estimate + up, field[ARRIVED] / field[TRANSACTIONS])
 
 
-def _fraud_rates(
-    frauds: np.ndarray, exposure: np.ndarray, prior: np.ndarray, burstiness: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The fraud rate around each bucket, and its relative error. Where labels are few it leans on a longer window."""
-    weight = frauds.sum(axis=0) + 1.0
-    rate = weight / (exposure.sum(axis=0) + 1.0 / prior)
-    for width, strength in _SCALES:
-        seen, strength = _around(frauds, width), strength * burstiness
-        rate = (seen + strength) / (_around(exposure, width) + strength / rate)
-        if width == RECENT_BUCKETS:
-            weight = np.minimum(seen + strength, weight)
-    return rate, np.sqrt(np.minimum(burstiness / weight, 1))
+def _frauds_due(tally: Tally, maturity: Maturity, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
+    """The frauds to expect among the transactions with no label, and the standard error of that expectation."""
+    seen, exposure = evidence(tally, maturity)
+    dispersion = maturity.burstiness * delay_doubt(tally, maturity, forecast.rates[0])
+    rate, error = _fraud_rates(seen / dispersion, exposure / dispersion, forecast)
+    fresh, shares = tally.labels[FRESH_CHARGEBACK], maturity.by_side()[0]
+    silent = tally.transactions - tally.labels.sum(axis=0)
+
+    def still_due(bound: int) -> np.ndarray:
+        # If chargebacks are slower than we think, more are to come, and those seen stand for a higher rate as well.
+        scale = (exposure.sum(axis=0) + 1) / (evidence(tally, maturity, bound)[1].sum(axis=0) + 1)
+        share, scaled = shares[bound], np.minimum(rate * scale, 0.999)
+        return np.maximum((silent + fresh) * scaled * (1 - share) / (1 - scaled * share) - fresh, 0)
+
+    slow, due, fast = map(still_due, range(3))
+    return due, np.hypot(due * error, np.minimum(np.abs(slow - fast) / 2, due))
 
 
-def _lift(count: np.ndarray, rate: np.ndarray, burstiness: float) -> np.ndarray | float:
-    """How many times more misses to expect of each bucket, going by the caught frauds, which verdicts show at once.
-
-    Clearly more caught than in the oldest week means more fraud of every kind. Clearly fewer means that they have
-    either stopped or started to pass, and half are taken to pass.
-    """
-    if len(count) <= RECENT_BUCKETS:
-        return 1.0
-    volume, caught = count.sum(axis=2), count[..., 1] * rate[..., 1]
-    width, oldest = 2 * BUCKETS_PER_PERIOD, slice(RECENT_BUCKETS)
-    usual, near = caught[oldest].sum(axis=0), _around(caught, width)
-    by_volume = usual * _around(volume, width) / np.maximum(volume[oldest].sum(axis=0), 1)
-    by_time = usual * width / RECENT_BUCKETS
-    most, least = np.maximum(by_volume, by_time) + 1, np.minimum(by_volume, by_time)
-    more = near > 1.2 * most + 3 * np.sqrt(burstiness * most)
-    fewer = near < 0.9 * least - 2.5 * np.sqrt(burstiness * least)
-    missed = (count[..., 0] * rate[..., 0])[oldest].sum(axis=0) * least / np.maximum(usual, 1e-9)
-    return np.where(more, near / most, 1 + fewer * np.minimum((least - near) / 2 / np.maximum(missed, 1e-9), 4))
-
-
-def _around(values: np.ndarray, width: int) -> np.ndarray:
-    """Sums over a window around each bucket, which shifts at the ends to keep its width."""
-    sums = np.concatenate([np.zeros_like(values[:1]), values.cumsum(axis=0)])
-    starts = np.clip(np.arange(len(values)) - width // 2, 0, max(len(values) - width, 0))
-    return np.maximum(sums[np.minimum(starts + width, len(values))] - sums[starts], 0)
+def _fraud_rates(seen: np.ndarray, exposure: np.ndarray, forecast: Forecast) -> tuple[np.ndarray, np.ndarray]:
+    """The fraud rate of each bucket, and its relative error: each story's rates, corrected and weighed by labels."""
+    periods, rates = Periods(len(seen)), forecast.rates.swapaxes(0, 1)
+    frauds, expected = periods.sums(seen)[:, None], periods.sums(rates * exposure[:, None])
+    # All stories are scaled alike, to where the labels lie, so that the grid of ratios reaches them.
+    scale = (frauds.sum(axis=0) + forecast.worth) / (expected[:, :1].sum(axis=0) + forecast.worth)
+    level = follow(frauds, expected * scale, forecast.worth**-0.5, _FRAUD_RATES)
+    # One story holds for both sides: verdicts on a flood of alerts also clear it once the threshold lets it pass.
+    weights = chances(level.fit.sum(axis=2) + np.log(forecast.odds)[:, None])[..., None]
+    rate = (weights * scale * rates * level.mean[periods.of_bucket]).sum(axis=1)
+    square = (weights * (scale * rates) ** 2 * level.square[periods.of_bucket]).sum(axis=1)
+    return rate, np.sqrt(np.maximum(square / rate**2 - 1, 0))

@@ -40,19 +40,24 @@ def count_pending(books: Books, rows: Columns) -> Pending:
     places = ledger.cases.find(named["id"], ledger.live_from)
     earlier = ledger.cases.rows(places[places >= 0])
     after = resolve(stack([{name: earlier[name] for name in LABEL}, labels]))
-    account += _booked(named, after["is_fraud"][np.searchsorted(after["id"], named["id"])])
-    account -= _booked(earlier, earlier["is_fraud"])
+    frauds = after["is_fraud"][np.searchsorted(after["id"], named["id"])]
+    account += _booked(named, frauds) - _booked(earlier, earlier["is_fraud"])
 
     # Silent rows are taken at the rates of validation, for the little while until the clock reaches them.
-    expected = books.expectation
-    silent, ended = new["alert"][plausible], named["alert"][places < 0]
-    alerts = np.count_nonzero(silent) - np.count_nonzero(ended)
-    missed, caught = len(silent) * np.array([expected.missed_rate, expected.caught_rate])
-    account[cost.MISSED_DUE] = account[cost.MISSED_ERROR] = max(missed - account[cost.MISSED], 0) if len(silent) else 0
-    account[cost.CAUGHT_DUE] = np.clip(caught - account[cost.CAUGHT], 0, max(alerts, 0))
+    is_new = np.isin(named["id"], new["id"][labelled])
+    own, silent = _booked(pick(named, is_new), frauds[is_new]), new["alert"][plausible]
+    alerts = max(np.count_nonzero(silent) - own[cost.CAUGHT] - own[cost.FALSE], 0)
+    missed, caught = len(silent) * np.array([books.expectation.missed_rate, books.expectation.caught_rate])
+    account[cost.MISSED_DUE] = account[cost.MISSED_ERROR] = max(missed - own[cost.MISSED], 0)
+    account[cost.CAUGHT_DUE] = np.clip(caught - own[cost.CAUGHT], 0, alerts)
     account[cost.FALSE_DUE] = alerts - account[cost.CAUGHT_DUE]
+
+    # The books already expect the first labels of their own rows, which must not count twice.
+    awaited = ~is_new & (places < 0)
+    came = _booked(pick(named, awaited), frauds[awaited])
+    account[[cost.MISSED_DUE, cost.CAUGHT_DUE, cost.FALSE_DUE]] -= came[[cost.MISSED, cost.CAUGHT, cost.FALSE]]
     newest = float(new["time"][plausible].max()) if plausible.any() else None
-    return Pending(account, len(rows["id"]) - len(new["id"]), len(ended), newest)
+    return Pending(account, len(rows["id"]) - len(new["id"]), int(np.count_nonzero(places < 0)), newest)
 
 
 def _booked(rows: Columns, frauds: np.ndarray) -> np.ndarray:

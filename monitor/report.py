@@ -6,7 +6,6 @@ from ..domain import Snapshot
 from ..domain.snapshot import CurvePoint, LabelFeed, Period, ShadowComparison
 from ..domain.times import format_duration
 from . import cost
-from .archive import split_by_event_type
 from .books import Books
 from .cost import Prices
 from .delays import MIN_CHARGEBACKS, Arrivals
@@ -15,7 +14,7 @@ from .rates import outlook
 from .settings import BUCKETS_PER_PERIOD, RECENT_BUCKETS
 from .shadow import compare
 from .slide import find_slide
-from .window import EXPOSURE, FRAUDS, LOSS, TRANSACTIONS, Window
+from .window import FRAUDS, LOSS, Window
 from .wording import Wording
 
 # Shares of the chargebacks past which a note is due.
@@ -42,11 +41,7 @@ def report(books: Books, pending: Pending, wording: Wording) -> Snapshot:
 
     traffic = ledger.traffic("calendar", 0, ledger.end)
     first = int(traffic[0]) if len(traffic) else ledger.end - 1
-    names, tally = split_by_event_type(
-        ledger.tally("calendar", first, ledger.end), step, books.schema, settings.country
-    )
-    maturity = books.maturity(tally, arrivals)._replace(missable=_missable(books, first, window))
-    live = cost.accounts(tally, maturity, books.expectation.fraud_rates(tally))
+    names, live = books.live_accounts(first, arrivals)
 
     def period(start: int, end: int, account: np.ndarray) -> Period:
         return Period(float(start * step), float(end * step), prices.performance(account))
@@ -85,19 +80,6 @@ def report(books: Books, pending: Pending, wording: Wording) -> Snapshot:
         open_flags=flags,
         shadow=_shadow(books, arrivals, prices, wording),
     )
-
-
-def _missable(books: Books, first: int, window: Window | None) -> np.ndarray | float:
-    """So that the misses under an earlier threshold are not expected of the present one."""
-    if window is None:
-        return 1.0
-    passed, alerted = np.moveaxis(books.ledger.tally("risk", first, books.ledger.end).transactions > 0, 2, 0)
-    surely_passed = np.logical_or.accumulate(passed[:, ::-1], axis=1)[:, ::-1]
-    passes_now = np.arange(passed.shape[1]) <= window.current
-    passes = surely_passed | (passes_now & ~np.logical_or.accumulate(alerted, axis=1))
-    total = window.since[:, 0]
-    frauds = total[FRAUDS] * total[TRANSACTIONS] / np.maximum(total[EXPOSURE], 1)
-    return ((passes * frauds).sum(axis=1) + 1) / ((passes_now * frauds).sum() + 1)
 
 
 def _prices(books: Books, window: Window | None, labelled: bool) -> Prices:

@@ -9,12 +9,17 @@ from sklearn.metrics import precision_score, recall_score
 
 from support.monitoring import POLICY, START, day, deploy, draw_scores, loaded, marks, traffic
 from tauwatch.domain import Costs, Policy, Snapshot
+from tauwatch.domain.times import DAY
 from tauwatch.monitor import Monitor, MonitorSettings
 from tauwatch.monitor.archive import MAX_PERIODS
 
 
 def true_cost(rows, policy=POLICY):
     return policy.costs.total(rows.block(policy).alerts, rows.frauds, rows.amounts)
+
+
+def in_period(rows, period):
+    return rows.take((rows.times >= period.start) & (rows.times < period.end))
 
 
 @pytest.mark.parametrize("policy", [POLICY, Policy(0.5, Costs(33, 2, by_amount=True), POLICY.calibration)])
@@ -28,8 +33,7 @@ def test_matured_figures_are_exact(policy):
     assert overall.precision == pytest.approx(precision_score(rows.frauds, alerts))
     assert overall.recall == pytest.approx(recall_score(rows.frauds, alerts))
     for period in (*snapshot.periods, snapshot.recent):
-        inside = rows.take((rows.times >= period.start) & (rows.times < period.end))
-        assert period.performance.cost.estimate == true_cost(inside, policy)
+        assert period.performance.cost.estimate == true_cost(in_period(rows, period), policy)
     assert (len(snapshot.periods), snapshot.recent.start, snapshot.recent.end) == (75, day(68), day(75))
 
     local = pd.to_datetime(rows.times, unit="s", utc=True).tz_convert("Asia/Kathmandu")
@@ -55,6 +59,92 @@ def test_the_estimate_makes_up_for_late_labels():
     assert sum(booked) < 0.2 * sum(true)
     assert sum(estimates) == pytest.approx(sum(true), rel=0.1)
     assert np.mean(held) >= 0.8
+
+
+def last_week(rows, number, label_rows=None, **settings):
+    """The monitor's cost of the last week on a day, and the true one."""
+    monitor = loaded(rows, label_rows, **settings)
+    monitor.advance(day(number) - 1)
+    recent = monitor.snapshot().recent
+    return recent.performance.cost, true_cost(in_period(rows, recent))
+
+
+def assert_near(results, within):
+    assert sum(cost.estimate for cost, _ in results) == pytest.approx(sum(true for _, true in results), rel=within)
+    assert sum(not cost.low <= true <= cost.high for cost, true in results) <= len(results) // 4
+
+
+def sharp(seed, days):
+    """Traffic whose model tells nearly all frauds from the rest, so that few transactions score near τ."""
+    rows = traffic(seed, days=days, per_day=2500)
+    caught = rows.frauds & rows.chance(0.85)
+    return rows.rescored(~caught & (rows.scores < 0.4), 0, 0.17).rescored(caught, 0.6, 1)
+
+
+@pytest.mark.parametrize("action", ["review", "decline"])
+def test_a_slide_is_priced_before_its_chargebacks_come(action):
+    results = []
+    for seed in range(4):
+        rows = sharp(seed, days=46)
+        rows = rows.rescored(rows.frauds & rows.after(40) & rows.chance(0.4), 0.2, 0.32)
+        paid = rows.take(rows.scores < POLICY.threshold) if action == "decline" else rows
+        results.append(last_week(rows, 46, paid.chargebacks(), alert_action=action))
+    assert_near(results, within=0.25)
+
+
+def test_a_flood_of_unreviewed_alerts_is_priced_as_false():
+    results = []
+    for seed in range(4):
+        rows = sharp(seed, days=46)
+        results.append(last_week(rows.rescored(~rows.frauds & rows.after(40) & rows.chance(0.1), 0.34, 0.5), 46))
+    assert_near(results, within=0.08)
+
+
+def test_a_lull_in_young_chargebacks_hardly_moves_the_estimate():
+    """Chance alone halves a dozen chargebacks now and then."""
+    kept = []
+    for seed in range(4):
+        rows = traffic(seed, days=45, per_day=4000)
+        late = rows.take(np.ones(len(rows.ids), bool))
+        late.delays[late.after(36) & late.chance(0.5)] += 9 * DAY
+        kept.append(last_week(late, 45)[0].estimate / last_week(rows, 45)[0].estimate)
+    assert np.mean(kept) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("median_days", [3, 20])
+def test_the_first_days_lean_on_validation_while_delays_are_unknown(median_days):
+    streams = (traffic(seed, days=5, per_day=15_000, median_days=median_days) for seed in range(4))
+    assert_near([last_week(rows, 5) for rows in streams], within=0.2)
+
+
+def test_labels_beyond_the_watermark_are_not_expected_as_well():
+    rows = traffic(days=45, per_day=4000)
+    monitor = loaded(rows)
+    monitor.advance(day(45))
+    cost = monitor.snapshot().overall.cost
+    assert cost.estimate == pytest.approx(true_cost(rows), rel=0.04)
+
+
+def test_a_better_model_does_not_inherit_the_misses_of_the_old_one():
+    rows = traffic(days=45, per_day=4000)
+    rows = rows.rescored(rows.frauds & ~rows.after(38) & rows.chance(0.7), 0, 0.01)
+    monitor = loaded(rows.take(~rows.after(38)), rows.chargebacks())
+    monitor.advance(day(38))
+    deploy(monitor, model="new", revision=2).add_block(rows.take(rows.after(38)).block(model="new", revision=2))
+    monitor.advance(day(45))
+    assert monitor.snapshot().recent.performance.cost.estimate == pytest.approx(
+        true_cost(rows.take(rows.after(38))), rel=0.2
+    )
+
+
+def test_a_declined_period_keeps_its_estimate_when_it_matures():
+    rows = traffic(days=34, per_day=2000, prevalence=0.05)
+    monitor = loaded(rows, rows.take(rows.scores < POLICY.threshold).chargebacks(), alert_action="decline")
+    estimates = []
+    for number in (30, 34):
+        monitor.advance(day(number))
+        estimates.append(sum(period.performance.cost.estimate for period in monitor.snapshot().periods[:3]))
+    assert estimates[1] == pytest.approx(estimates[0], rel=0.03)
 
 
 def test_the_cost_curve_and_new_prices_agree_with_brute_force():
