@@ -10,7 +10,6 @@ from streams import (
     END,
     HORIZON,
     LADDER,
-    PER_DAY,
     SCORES,
     START,
     STEP,
@@ -29,7 +28,8 @@ from tauwatch.monitor import Monitor, MonitorSettings
 
 _SCHEMA = Schema(name="resampled ULB", time_column="Time", label_column="Class", numeric=("Amount",))
 _VALIDATION_FRAUDS, _VALIDATION_LEGITIMATE = 74, 42_647
-_CHECKED_DAYS = (3, 7, 12, 18, 24, 30)
+SHOPS = ("reviews", "does not review", "declines")
+"""What a shop does with its alerts."""
 
 
 def draw_card(volume: int, seed: int) -> ModelCard:
@@ -47,13 +47,13 @@ def draw_card(volume: int, seed: int) -> ModelCard:
 class Pipeline:
     """Scores a stream bucket by bucket. It applies each `refit` at once, or in automatic mode each move."""
 
-    def __init__(self, card: ModelCard, auto: bool, with_entities: bool) -> None:
-        self._card, self._auto, self._with_entities = card, auto, with_entities
-        self._monitor = Monitor(MonitorSettings(horizon=HORIZON, auto=auto, drift=False))
+    def __init__(self, card: ModelCard, auto: bool, with_entities: bool, shop: str = "reviews") -> None:
+        self._card, self._auto, self._with_entities, self._shop = card, auto, with_entities, shop
+        action = "decline" if shop == "declines" else "review"
+        self.monitor = Monitor(MonitorSettings(horizon=HORIZON, alert_action=action, auto=auto, drift=False))
         self._rows = self._revision = 0
         self.rungs = np.full(END, first_rung())
         self.flags: list[tuple[str, int]] = []
-        self.estimates: list[tuple[float, ...]] = []
         self._held: list[np.ndarray] = []
         self._deploy(first_rung(), 0)
 
@@ -66,12 +66,10 @@ class Pipeline:
             boundary = bucket + 1
             time = START + boundary * STEP
             whole = stream.outage.start - 1 if boundary in stream.outage else boundary
-            self._monitor.add_mark(Mark(START + whole * STEP, time))
-            while events := self._monitor.advance(time):
+            self.monitor.add_mark(Mark(START + whole * STEP, time))
+            while events := self.monitor.advance(time):
                 for event in events:
                     self._act(event, boundary)
-            if not self._auto and (boundary - WARM_UP) / PER_DAY in _CHECKED_DAYS:
-                self._check_cost(stream, boundary)
         return self
 
     def _send(self, stream: Stream, bucket: int) -> None:
@@ -88,16 +86,17 @@ class Pipeline:
         times, amounts = np.full(count, START + (bucket + 0.5) * STEP, np.uint32), np.ones(count, np.float32)
         alerts = self._policy.decide(scores, amounts)
         no_features = np.empty((0, 1), np.uint8)
-        self._monitor.add_block(
+        self.monitor.add_block(
             LedgerBlock("model", self._revision, ids, times, scores, alerts, amounts, entities, no_features)
         )
-        # Every fraud is charged back, and every alert gets its verdict after four hours.
-        alerted = np.flatnonzero(alerts)
-        rows = np.empty(fraud_count + len(alerted), LABEL_ROW)
-        rows["id"] = np.append(ids[:fraud_count], ids[alerted])
-        rows["is_chargeback"] = np.arange(len(rows)) < fraud_count
-        rows["is_fraud"] = np.append(np.ones(fraud_count), alerted < fraud_count)
-        rows["time"] = np.append(stream.charged_back[frauds], np.full(len(alerted), bucket + 1.5))
+        # Every fraud that is paid is charged back, and a review takes four hours.
+        paid = np.flatnonzero(~alerts[:fraud_count] | (self._shop != "declines"))
+        reviewed = np.flatnonzero(alerts & (self._shop == "reviews"))
+        labelled = np.append(paid, reviewed)
+        rows = np.empty(len(labelled), LABEL_ROW)
+        rows["id"], rows["is_fraud"] = ids[labelled], labelled < fraud_count
+        rows["is_chargeback"] = np.arange(len(rows)) < len(paid)
+        rows["time"] = np.append(stream.charged_back[frauds][paid], np.full(len(reviewed), bucket + 1.5))
         # The warm-up cannot know whether an outage will follow, so labels due after it wait for the scenario.
         if bucket < WARM_UP:
             self._held.append(rows[rows["time"] > WARM_UP])
@@ -105,7 +104,7 @@ class Pipeline:
         elif bucket == WARM_UP:
             rows = np.concatenate([*self._held, rows])
         rows["time"] = START + stream.released(rows["time"]) * STEP
-        self._monitor.add_labels(rows)
+        self.monitor.add_labels(rows)
 
     def _act(self, event: Any, boundary: int) -> None:
         if isinstance(event, Move):
@@ -120,14 +119,4 @@ class Pipeline:
         self._revision += 1
         self._policy = replace(self._card.policy, threshold=float(LADDER[rung]))
         deployment = Deployment(revision=self._revision, active=Choice("model", self._policy))
-        self._monitor.use(deployment, {"model": self._card})
-
-    def _check_cost(self, stream: Stream, boundary: int) -> None:
-        """Record the monitor's cost of the last week beside what that week will turn out to have cost."""
-        recent = self._monitor.snapshot().recent
-        assert recent is not None
-        week, cost = np.arange(boundary - 7 * PER_DAY, boundary), recent.performance.cost
-        false_alerts = (stream.legitimate[week] * (np.arange(len(SCORES)) > self.rungs[week, None])).sum()
-        missed = (np.isin(stream.buckets, week) & (stream.bins <= self.rungs[stream.buckets])).sum()
-        true = float(COSTS.fn * missed + COSTS.fp * false_alerts)
-        self.estimates.append((true, cost.booked, cost.estimate, cost.low, cost.high))
+        self.monitor.use(deployment, {"model": self._card})

@@ -40,7 +40,6 @@ def run_seed(setting: Setting, seed: int, levels: dict[str, float]) -> Iterator[
             "oracle": stream.cost_above_oracle(advised.rungs)[1],
             "above_oracle": {policy: stream.cost_above_oracle(path)[0] for policy, path in rungs.items()},
             "moves": int((automatic.rungs[WARM_UP:] != automatic.rungs[WARM_UP - 1 : -1]).sum()),
-            "estimates": advised.estimates,
         }
 
 
@@ -64,7 +63,7 @@ def tuned_levels(setting: Setting) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", default="1000-1003", help="first-last; the monitor was tuned on seeds under 100")
+    parser.add_argument("--seeds", default="1000-1003", help="first-last; the monitor was tuned on seeds under 200")
     parser.add_argument("--volumes", type=int, nargs="+", default=[142_000, 14_200], help="transactions a day")
     parser.add_argument("--medians", type=int, nargs="+", default=[3, 10, 20], help="chargeback delays, in days")
     parser.add_argument("--bursts", type=int, nargs="+", default=[1, 3], help="frauds to a card")

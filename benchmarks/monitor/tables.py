@@ -21,14 +21,13 @@ def print_tables(records: list[Record]) -> None:
     _regret(by_volume)
     for title, some in by_volume.items():
         _regret_by_scenario(title, some)
-    _estimates(by_volume)
 
 
 def _of(records: list[Record], setting: Sequence[int]) -> list[Record]:
     return [record for record in records if tuple(record["setting"]) == tuple(setting)]
 
 
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n{title}\n")
     for row in (header, ["---"] * len(header), *rows):
         print("| " + " | ".join(map(str, row)) + " |")
@@ -63,7 +62,7 @@ def _false_flags(records: list[Record]) -> None:
         (f"{MONITOR}, warming up", f"{len(warm_ups) * WARM_UP // PER_DAY:,}", early),
     ]
     rows += [(peer, f"{days:,.0f}", sum(len(one["alarms"][peer]) for one in quiet)) for peer in records[0]["alarms"]]
-    _table("False flags in seasons, harmless drift and outages", ("", "Quiet days", "False flags"), rows)
+    print_table("False flags in seasons, harmless drift and outages", ("", "Quiet days", "False flags"), rows)
 
 
 def _detection(title: str, records: list[Record]) -> None:
@@ -77,7 +76,7 @@ def _detection(title: str, records: list[Record]) -> None:
             cells.append(f"{delay}{np.isfinite(days).mean():.0%}")
         rows.append((name, scenario.answer or "nothing", *cells))
     rows.append(("right", "", *(f"{np.mean([_is_right(one, who) for one in records]):.1%}" for who in everyone)))
-    _table(f"{title}: {len(records) // len(SCENARIOS)} runs a scenario", ("Scenario", "Answer", *everyone), rows)
+    print_table(f"{title}: {len(records) // len(SCENARIOS)} runs a scenario", ("Scenario", "Answer", *everyone), rows)
 
 
 def _settings(records: list[Record]) -> None:
@@ -90,7 +89,7 @@ def _settings(records: list[Record]) -> None:
         days = (f"{day:.1f}" if day < math.inf else "-" for day in medians)
         rows.append((f"{setting[0]:,}", *setting[1:], len(runs), right, *days, f"{np.mean(flagged or [0]):.2f}"))
     header = ("A day", "Delay", "Burst", "Runs", "Right", *shown, "Flags a change")
-    _table("The monitor by setting, with median days to the first flag", header, rows)
+    print_table("The monitor by setting, with median days to the first flag", header, rows)
 
 
 def _best_windows(records: list[Record]) -> dict[str, str]:
@@ -122,7 +121,7 @@ def _regret(by_volume: dict[str, list[Record]]) -> None:
             row += [_share_above(records, name) + window, _share_above(records, name, less="automatic mode")]
         rows.append(row)
     header = [column for title in by_volume for column in (title, "More than automatic")]
-    _table("Cost above the oracle's, in %, with the best window", ("Policy", *header), rows)
+    print_table("Cost above the oracle's, in %, with the best window", ("Policy", *header), rows)
 
 
 def _regret_by_scenario(title: str, records: list[Record]) -> None:
@@ -132,23 +131,4 @@ def _regret_by_scenario(title: str, records: list[Record]) -> None:
         runs = [record for record in records if record["scenario"] == scenario]
         moves = np.mean([run["moves"] for run in runs])
         rows.append((scenario, *(_share_above(runs, name) for name in names), f"{moves:.1f}"))
-    _table(f"The four best by scenario, {title}", ("Scenario", *names, "Automatic moves"), rows)
-
-
-def _estimates(by_volume: dict[str, list[Record]]) -> None:
-    rows = []
-    for title, records in by_volume.items():
-        quiet = [one for one in records if SCENARIOS[one["scenario"]].answer is None]
-        changed = [one for one in records if SCENARIOS[one["scenario"]].answer]
-        for when, some, checks in (
-            ("all", records, slice(None)),
-            ("quiet", quiet, slice(None)),
-            ("first week of a change", changed, slice(2)),
-            ("later", changed, slice(2, None)),
-        ):
-            true, booked, estimate, low, high = np.array([row for one in some for row in one["estimates"][checks]]).T
-            errors = (booked.sum() / true.sum() - 1, estimate.sum() / true.sum() - 1)
-            typical, held = np.abs(estimate - true).sum() / true.sum(), ((low <= true) & (true <= high)).mean()
-            rows.append((title, when, len(true), *(f"{one:+.1%}" for one in errors), f"{typical:.1%}", f"{held:.1%}"))
-    header = ("Volume", "When", "Checks", "Booked", "Estimate", "Mean absolute error", "90% interval held")
-    _table("The last week's cost against what it turned out to be", header, rows)
+    print_table(f"The four best by scenario, {title}", ("Scenario", *names, "Automatic moves"), rows)
