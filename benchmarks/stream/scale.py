@@ -1,8 +1,8 @@
-"""Every command on a synthetic PaySim-shaped file, and on a tenth of it: whole processes.
+"""Every command on a synthetic PaySim-shaped file, on a tenth and on a hundredth of it: whole processes.
 
-    python benchmarks/stream/scale.py [--rows 6362620]
+    python benchmarks/stream/scale.py [--rows 6362620] [--without TEXT]
 
-Both files span PaySim's 31 days. The first pass has a horizon longer than that, so that Redis and the monitor must
+All files span PaySim's 31 days. The first pass has a horizon longer than that, so that Redis and the monitor must
 hold everything. The second has PaySim's own of 6 days, and runs the services together, to show them level off.
 """
 
@@ -10,20 +10,34 @@ import argparse
 import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from bench import TAUWATCH, Bench
 from score_file import measured
 
 from tauwatch.stream.status import read_status
 from tauwatch.workflows.pipeline import reset
 
+EVERYDAY = (
+    "status", "alerts tail", "alerts take --largest-first", "flags list", "dead list", "dead retry", "model list",
+    "threshold show", "threshold set 0.2", "threshold costs --fn 30", "threshold rollback", "threshold history",
+)  # fmt: skip
+
+
+def chargebacks(bench: Bench, exported: Path) -> Path:
+    """A file with one for each thousandth transaction."""
+    path = bench.folder / "chargebacks.csv"
+    pd.read_parquet(exported, columns=["transaction_id"])[::1000].to_csv(path, index=False)
+    return path
+
 
 def ledger_bytes(bench: Bench) -> int:
     return bench.store.call("memory_usage", bench.store.keys.ledger, samples=0) or 0
 
 
-def one_by_one(bench: Bench, rows: int) -> dict[str, np.ndarray]:
+def one_by_one(bench: Bench, rows: int, without: str) -> dict[str, np.ndarray]:
     file, model, out = bench.folder / "paysim.csv", bench.folder / "paysim.tauwatch", bench.folder / "out.parquet"
     traffic = [file, "--model", model, "--all-rows"]
     commands = {
@@ -34,12 +48,19 @@ def one_by_one(bench: Bench, rows: int) -> dict[str, np.ndarray]:
         "replay": bench.tauwatch("replay", *traffic, "--speed", "max"),
         "consume": bench.tauwatch("consume", "--model", model, "--until-drained"),
         "monitor": bench.tauwatch("monitor", "--until-drained", "--no-dashboard", "--horizon", "100d"),
-        "status": bench.tauwatch("status"),
         "alerts export": bench.tauwatch("alerts", "export", "--out", bench.folder / "alerts.csv"),
         "export": bench.tauwatch("export", "--out", out),
+        "evaluate": [TAUWATCH, "evaluate", file, "--trees", 50, "--out", bench.folder / "report"],
+        "demo": [TAUWATCH, "demo", file],
+        **{command: bench.tauwatch(*command.split()) for command in EVERYDAY},
     }
     reset(bench.kafka, bench.store)
-    found = {name: measured(*command) for name, command in commands.items()}
+    found = {name: measured(*command) for name, command in commands.items() if name not in without.split("|")}
+    found["labels import"] = measured(*bench.tauwatch("labels", "import", chargebacks(bench, out)))
+    other = bench.folder / "other.tauwatch"
+    measured(TAUWATCH, "train", out, "--like", model, "--engine", "xgboost", "--trees", 1, "--out", other)
+    for change in (["shadow", other], ["promote"], ["rollback"], ["deploy", other]):
+        found[f"model {change[0]}"] = measured(*bench.tauwatch("model", *change))
     blocks = bench.store.call("xlen", bench.store.keys.ledger)
     print(
         f"{rows:,} transactions: the ledger has {ledger_bytes(bench) / rows:.1f} bytes for each, in {blocks:,} blocks"
@@ -86,14 +107,14 @@ def together(bench: Bench, rows: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=6_362_620)
-    rows = parser.parse_args().rows
+    parser.add_argument("--without", default="", help="commands to leave out, separated by |")
+    options = parser.parse_args()
+    rows = options.rows
     with Bench() as bench:
-        small, large = one_by_one(bench, rows // 10), one_by_one(bench, rows)
-        print(f"\n{'':<14}{'a tenth: CPU s':>15}{'MB':>7}{'whole: CPU s':>15}{'MB':>7}{'wall s':>8}{'CPU ratio':>11}")
-        for name, (wall, cpu, megabytes) in large.items():
-            _, small_cpu, small_megabytes = small[name]
-            tenth = f"{small_cpu:>15.1f}{small_megabytes:>7.0f}"
-            print(f"{name:<14}{tenth}{cpu:>15.1f}{megabytes:>7.0f}{wall:>8.1f}{cpu / small_cpu:>11.1f}")
+        sizes = {size: one_by_one(bench, size, options.without) for size in (rows // 100, rows // 10, rows)}
+        print(f"\n{'wall s, CPU s, MB':<30}", *(f"{size:>21,}" for size in sizes))
+        for name in sizes[rows]:
+            print(f"{name:<30}", *("{:7.1f}{:7.1f}{:7.0f}".format(*found[name]) for found in sizes.values()))
         sharing(bench, rows)
         together(bench, rows)
 

@@ -1,4 +1,4 @@
-"""One scorer on a filled topic, beside its peers.
+"""One scorer on a filled topic, beside its peers and the replay that filled it.
 
     python benchmarks/stream/throughput.py [--passes 4] [--rounds 3] [--quix-python PATH] [--only TEXT]
 
@@ -7,10 +7,13 @@ sooner, so start-up is left out for all. The median round counts.
 """
 
 import argparse
-import subprocess
+from collections.abc import Callable
 
 import numpy as np
 from bench import ONLY_HELP, ULB, Bench, only
+
+from tauwatch.datasets import read_table
+from tauwatch.workflows.pipeline import reset
 
 SECONDS = 8
 FLOOD = 0.05
@@ -29,14 +32,30 @@ def contenders(bench: Bench, threshold: float, quix_python: str) -> dict[str, li
     }
 
 
-def rates(bench: Bench, command: list[object], threshold: float, total: int) -> tuple[float, float, float]:
-    """Transactions a second, and a CPU second, and the alert rate."""
-    bench.start_afresh(threshold)
+def rates(bench: Bench, command: list[object], count: Callable[[], int], total: int) -> tuple[float, float]:
+    """Transactions a second, and a CPU second."""
     with bench.running(command) as process:
-        bench.reading(process, bench.scored, 1)
-        first = bench.reading(process, bench.scored, 0.05 * total, 2)
-        count, wall, cpu = bench.reading(process, bench.scored, 0.95 * total, SECONDS) - first
-    return count / wall, count / cpu, bench.store.call("xlen", bench.store.keys.alerts) / bench.scored()
+        bench.reading(process, count, 1)
+        first = bench.reading(process, count, 0.05 * total, 2)
+        done, wall, cpu = bench.reading(process, count, 0.95 * total, SECONDS) - first
+        if "replay" in command:
+            process.wait()
+    return done / wall, done / cpu
+
+
+def replay_rates(bench: Bench, passes: int, total: int) -> tuple[float, float]:
+    topic = f"{bench.name}.transactions"
+    reset(bench.kafka, bench.store)
+    described = bench.kafka.create(topic, 4, 3600)
+    command = bench.tauwatch("replay", ULB, "--all-rows", "--loop", passes, "--speed", "max")
+    return rates(bench, command, lambda: sum(bench.kafka.offsets(topic, "latest", described).values()), total)
+
+
+def scorer_rates(bench: Bench, command: list[object], threshold: float, total: int) -> tuple[float, float, float]:
+    """Also the alert rate."""
+    bench.start_afresh(threshold)
+    found = rates(bench, command, bench.scored, total)
+    return *found, bench.store.call("xlen", bench.store.keys.alerts) / bench.scored()
 
 
 def main() -> None:
@@ -47,13 +66,14 @@ def main() -> None:
     parser.add_argument("--only", default="", help=ONLY_HELP)
     options = parser.parse_args()
     with Bench() as bench:
-        replay = bench.tauwatch("replay", ULB, "--all-rows", "--loop", options.passes, "--speed", "max")
-        subprocess.run(list(map(str, replay)), check=True, capture_output=True)
-        total = sum(bench.kafka.offsets(f"{bench.name}.transactions", "latest").values())
+        total = options.passes * len(read_table(ULB))
+        wall, cpu = np.median([replay_rates(bench, options.passes, total) for _ in range(options.rounds)], axis=0)
+        print(f"replay: {wall:,.0f} a second, {cpu:,.0f} a CPU second")
         for threshold in (bench.bundle.policy.threshold, bench.threshold_for(FLOOD)):
             chosen = only(options.only, contenders(bench, threshold, options.quix_python))
             rounds = [
-                [rates(bench, command, threshold, total) for command in chosen.values()] for _ in range(options.rounds)
+                [scorer_rates(bench, command, threshold, total) for command in chosen.values()]
+                for _ in range(options.rounds)
             ]
             medians = dict(zip(chosen, np.median(rounds, axis=0), strict=True))
             best = np.max(
