@@ -14,7 +14,7 @@ demo: $(VENV)/.has-$(if $(DATA),fast,core)
 	$(BIN)/tauwatch demo $(if $(DATA),"$(DATA)")
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -33,8 +33,9 @@ def tauwatch() -> None:
 
 
 def main() -> None:
-    # Before numpy loads. Our matrices are small, and its idle threads would spin.
+    # Before numpy and XGBoost load. Their idle threads would spin, and slow everything down on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     # Imports and batches make a great many objects and few cycles, and the last collection would walk them all.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
