@@ -1,6 +1,5 @@
 """From records to what is written of them: a ledger block, alerts and dead letters."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import msgspec
@@ -8,36 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..domain import Alert, Categories, Deployment, LedgerBlock, Schema, Transactions
-from ..domain.ledger import drift_sample
-from ..domain.transactions import hash_entities, hash_ids
+from ..domain.transactions import hash_ids
 from ..models import Bundle
 from ..stream.deployments import Deployments
 from ..stream.feed import Feed
 from ..stream.log import Records
 from ..stream.progress import DeadLetter, Outcome
 from ..stream.transaction_wire import Decoded, TransactionDecoder
-
-
-def ledger_block(
-    bundle: Bundle,
-    deployment: Deployment,
-    ids: Sequence[str],
-    entities: Sequence[str] | None,
-    transactions: Transactions,
-    scores: NDArray[np.float64],
-) -> LedgerBlock:
-    hashes = hash_ids(ids)
-    return LedgerBlock(
-        model=deployment.active.model,
-        revision=deployment.revision,
-        ids=hashes,
-        times=transactions.times.astype(np.uint32),
-        scores=scores.astype(np.float32),
-        alerts=deployment.active.policy.decide(scores, transactions.amounts),
-        amounts=transactions.amounts,
-        entities=None if entities is None else hash_entities(entities),
-        feature_bins=bundle.feature_bins(transactions.take(drift_sample(hashes, len(bundle.schema.inputs)))),
-    )
+from .ledger_blocks import ledger_block
 
 
 def _columns(schema: Schema) -> object:
