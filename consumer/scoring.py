@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import Alert, Categories, Deployment, LedgerBlock, Schema, Transactions
+from ..domain import Alert, Categories, LedgerBlock, Schema, Transactions
 from ..domain.transactions import hash_ids
 from ..models import Bundle
 from ..stream.deployments import Deployments
