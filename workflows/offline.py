@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from ..consumer.scoring import ledger_block
+from ..consumer.ledger_blocks import ledger_block
 from ..datasets.table import Table
 from ..domain import Choice, Deployment, Flag, LedgerBlock, Move
 from ..domain.label import LABEL_ROW, label_rows
