@@ -13,7 +13,8 @@ from .join import LABEL, resolve
 class Pending(NamedTuple):
     account: np.ndarray
     duplicates: int
-    matched: int
+    matched: np.ndarray
+    """The ids that get their first label."""
     newest_time: float | None
 
 
@@ -57,7 +58,7 @@ def count_pending(books: Books, rows: Columns) -> Pending:
     came = _booked(pick(named, awaited), frauds[awaited])
     account[[cost.MISSED_DUE, cost.CAUGHT_DUE, cost.FALSE_DUE]] -= came[[cost.MISSED, cost.CAUGHT, cost.FALSE]]
     newest = float(new["time"][plausible].max()) if plausible.any() else None
-    return Pending(account, len(rows["id"]) - len(new["id"]), int(np.count_nonzero(places < 0)), newest)
+    return Pending(account, len(rows["id"]) - len(new["id"]), named["id"][places < 0], newest)
 
 
 def _booked(rows: Columns, frauds: np.ndarray) -> np.ndarray:

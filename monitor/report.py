@@ -56,7 +56,7 @@ def report(books: Books, pending: Pending, wording: Wording) -> Snapshot:
     totals = live.sum(axis=1).T
     by_type = {name: archive.event_types.get(name, 0) + totals[place] for place, name in enumerate(names, 1)}
 
-    curve, notes = [], _label_notes(books, feed)
+    curve, notes = [], _label_notes(books, feed, pending)
     if window is not None and arrivals.usable:
         view = outlook(window, find_slide(window))
         curve = list(map(CurvePoint, window.thresholds.tolist(), view.cost.tolist(), view.alerts.tolist()))
@@ -113,8 +113,8 @@ def _label_feed(books: Books, arrivals: Arrivals, pending: Pending) -> LabelFeed
     state, step = books.state, books.settings.step
     shares = arrivals.by_whole_buckets()
     return LabelFeed(
-        matched=state.ledger.matched + pending.matched,
-        unmatched=state.labels.given_up + len(state.labels.waiting["id"]),
+        matched=state.ledger.matched + len(pending.matched),
+        unmatched=sum(state.labels.overdue(np.inf, pending.matched)),
         late=state.ledger.late,
         complete_through=float(state.feed.whole * step),
         median_delay=float(np.interp(0.5, shares, np.arange(len(shares))) * step) if arrivals.known else None,
@@ -123,7 +123,7 @@ def _label_feed(books: Books, arrivals: Arrivals, pending: Pending) -> LabelFeed
     )
 
 
-def _label_notes(books: Books, feed: LabelFeed) -> list[str]:
+def _label_notes(books: Books, feed: LabelFeed, pending: Pending) -> list[str]:
     state, horizon, notes = books.state, books.settings.horizon, []
     late, chargebacks = state.ledger.late_chargebacks, state.ledger.chargebacks
     if late >= max(3, _LATE * (late + chargebacks)):
@@ -132,9 +132,12 @@ def _label_notes(books: Books, feed: LabelFeed) -> list[str]:
             f"{format_duration(horizon)}, so the cost reads low. Use a longer one, such as "
             f"{format_duration(2 * horizon)}."
         )
-    if feed.unmatched >= max(3, _UNMATCHED * (feed.unmatched + feed.matched)):
+    # A label's transaction may yet come, until the traffic has passed the label. A verdict may be on a matured alert.
+    strays, verdicts = state.labels.overdue((state.ledger.newest_time or 0) - books.settings.step, pending.matched)
+    strays += max(verdicts - round(state.archive.periods[:, cost.ALERTS].sum()), 0)
+    if strays >= max(3, _UNMATCHED * (strays + feed.matched)):
         notes.append(
-            f"{feed.unmatched:,} of {feed.unmatched + feed.matched:,} labels name no known transaction. Either they "
+            f"{strays:,} of {feed.unmatched + feed.matched:,} labels name no known transaction. Either they "
             "are for transactions older than this pipeline or its horizon, or the two feeds spell ids differently."
         )
     if state.too_old:

@@ -143,3 +143,55 @@ def test_nothing_matures_before_its_horizon():
         assert monitor.clock == mark.event_time
         assert monitor.matured_before <= mark.event_time - HORIZON
     assert monitor.matured_before > day(50) - HORIZON - DAY - 2 * STEP
+
+
+def says_unknown(monitor):
+    return any("name no known transaction" in note for note in monitor.snapshot().notes)
+
+
+def test_chargebacks_ahead_of_the_scorers_wait_without_a_note():
+    rows = traffic(days=45, per_day=500, median_days=2)
+    monitor = loaded(rows.take(~rows.after(3)), rows.chargebacks())
+    monitor.advance(day(50))  # as a mark does, while the transactions are held up
+    assert monitor.snapshot().labels.unmatched > 100
+    assert not says_unknown(monitor)
+    monitor.add_block(rows.take(rows.after(3)).block())
+    monitor.advance(day(80))
+    snapshot = monitor.snapshot()
+    assert (snapshot.labels.matched, snapshot.labels.unmatched) == (rows.frauds.sum(), 0)
+    assert snapshot.overall.cost.booked == POLICY.costs.total(rows.block().alerts, rows.frauds, rows.amounts)
+
+
+def test_a_label_whose_transaction_is_scored_and_not_yet_judged_is_matched():
+    rows = traffic(days=5, per_day=500)
+    monitor = loaded(rows, labels(rows.ids[rows.frauds], day(0), True, True))
+    monitor.advance(day(1))
+    feed = monitor.snapshot().labels
+    assert (feed.matched, feed.unmatched, says_unknown(monitor)) == (rows.frauds.sum(), 0, False)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_verdicts_on_matured_alerts_raise_no_note(restart):
+    rows = traffic(days=125, per_day=200)
+    monitor, verdicts = loaded(rows), rows.take(~rows.after(20)).verdicts()
+    monitor.advance(day(85))
+    if restart:
+        monitor = deploy(Monitor(MonitorSettings(drift=False), monitor.save()))
+        monitor.restore_block(rows.block())
+    verdicts["time"] = day(86)
+    monitor.add_labels(verdicts)
+    for until in (90, 124):  # while they wait, and once they are given up
+        monitor.advance(day(until))
+        feed = monitor.snapshot().labels
+        assert feed.unmatched + feed.late == len(verdicts) > feed.matched / 5
+        assert not says_unknown(monitor)
+
+
+@pytest.mark.parametrize(("is_chargeback", "days"), [(True, 10), (True, 70), (False, 10)])
+def test_ids_that_are_spelt_otherwise_raise_the_note(is_chargeback, days):
+    rows = traffic(days=days, per_day=200)
+    misspelt = rows.chargebacks() if is_chargeback else rows.verdicts()
+    misspelt["id"] += 1
+    monitor = loaded(rows, misspelt)
+    monitor.advance(day(days))
+    assert says_unknown(monitor)
