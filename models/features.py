@@ -1,6 +1,7 @@
 """From transactions to the forest's inputs. Training and scoring share this code."""
 
 import re
+import unicodedata
 from collections import Counter
 from functools import cache, lru_cache
 from importlib import import_module
@@ -22,7 +23,7 @@ ONE_HOT_CATEGORIES = 64
 MISSING = 0
 _MISSING_BIN = FEATURE_BINS - 1
 _QUANTILE_ROWS = 100_000
-_SEPARATORS = re.compile(r"[\s_-]+")
+_SEPARATORS = re.compile(r"[\s_-]+|\.$")
 
 Clock = Literal["hour of day", "weekday"]
 _CLOCKS = {"hour of day": hour_of_day, "weekday": weekday}
@@ -40,8 +41,8 @@ class Encoding(Struct, frozen=True):
 
 @lru_cache(maxsize=1 << 16)
 def category_key(value: str | None) -> int:
-    """One number for every spelling of a value: ``CASH-OUT``, ``cash_out`` and ``Cash Out``."""
-    text = (value or "").strip().casefold()
+    """One number for every spelling of a value: ``CASH-OUT``, ``cash_out`` and ``Cash Out.``."""
+    text = unicodedata.normalize("NFKC", value or "").strip().casefold()
     # A leading dash is a sign, and "-1" is not "1".
     return xxh32_intdigest((text[0] + _SEPARATORS.sub("", text[1:])).encode()) if text else MISSING
 

@@ -14,6 +14,7 @@ from support.training import payments, quick, saved
 from tauwatch.datasets import read_table, read_tables
 from tauwatch.domain import Categories, TauwatchError, Transactions
 from tauwatch.models import Bundle, bundle_file
+from tauwatch.models.features import category_key
 from tauwatch.models.splits import split_rows
 from tauwatch.models.training import train
 
@@ -162,3 +163,11 @@ def test_seen_rows_are_exact_for_one_of_several_files(tmp_path):
     ]
     bundle = train(read_tables(paths), quick()).bundle
     assert bundle.seen_rows(read_table(paths[1], bundle.schema)).tolist() == [True] * 1550 + [False] * 450
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [("PAY", "ＰＡＹ", True), ("misc", "Misc.", True), ("caf\u00e9", "cafe\u0301", True), ("1.5", "15", False)],
+)
+def test_spellings_of_a_category(one, other, same):
+    assert (category_key(one) == category_key(other)) == same
