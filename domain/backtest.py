@@ -1,11 +1,10 @@
-"""The result of running the pipeline offline. It shares its first fields with `status`."""
+"""The result of running the pipeline offline."""
 
 from msgspec import Struct
 
 from .deployment import Deployment
-from .raised import RaisedFlag
 from .schema import Schema
-from .snapshot import Cost, Snapshot
+from .standing import Standing
 
 STRATEGIES = {
     "keep": "keep the threshold",
@@ -34,19 +33,11 @@ class Injected(Struct, frozen=True):
     start: float
 
 
-class Backtest(Struct, frozen=True, kw_only=True):
-    summary: str
-    transactions: int
+class Backtest(Standing, frozen=True, kw_only=True):
     repeats: int
     """Transactions of a loop's later passes."""
-    alerts: int
-    dead_letters: int = 0
-    duplicates: int
     threshold: float
-    cost: Cost
-    flags: list[RaisedFlag]
     scenarios: list[Injected]
     strategies: list[Strategy]
     history: list[Deployment]
     schema: Schema
-    monitor: Snapshot

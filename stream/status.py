@@ -2,11 +2,8 @@
 
 import time
 
-from msgspec import Struct
-
 from ..domain import Deployment, Schema, Snapshot
-from ..domain.raised import RaisedFlag
-from ..domain.snapshot import Cost
+from ..domain.standing import Standing
 from .deployments import Deployments
 from .flag_log import stored_flags
 from .monitor_store import Checkpoint, read_checkpoint, read_snapshot
@@ -17,18 +14,9 @@ from .workers import Worker, live_workers
 PAUSE_AT_MEMORY_SHARE = 0.85
 
 
-class Status(Struct, frozen=True, kw_only=True):
+class Status(Standing, frozen=True, kw_only=True):
     name: str
-    summary: str
-    transactions: int
-    """Each id once, as far as the monitor has read."""
-    alerts: int
-    dead_letters: int = 0
-    duplicates: int
     threshold: float | None
-    cost: Cost
-    """Of every transaction so far."""
-    flags: list[RaisedFlag]
     problems: list[str] = []
     """What is wrong with the pipeline itself."""
     waiting_alerts: int = 0
@@ -40,7 +28,6 @@ class Status(Struct, frozen=True, kw_only=True):
     workers: list[Worker] = []
     deployment: Deployment | None
     schema: Schema | None
-    monitor: Snapshot
 
 
 def read_status(store: Store) -> Status:

@@ -14,6 +14,7 @@ from ..consumer.scorer import Scorer
 from ..datasets import synthetic_table
 from ..datasets.table import Table
 from ..domain.backtest import Backtest
+from ..domain.standing import Standing
 from ..domain.times import format_duration
 from ..models import Bundle, TrainingOptions
 from ..models.options import ForestShape
@@ -38,7 +39,6 @@ _HORIZONS = 4
 _FRAUDS = 600
 _STRENGTH = 1.5
 _MOST_TRANSACTIONS = 1_000_000
-_LIVE_FIELDS = ("summary", "transactions", "alerts", "dead_letters", "duplicates", "cost", "flags", "monitor")
 
 
 class _SkippingClock:
@@ -72,7 +72,7 @@ def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryLog, store: S
     _stream(plan, bundle, kafka, store)
     live = read_status(store)
     offline = backtest(plan, bundle, MonitorSettings(horizon=plan.schema.horizon, drift=False))
-    return replace(offline, **{name: getattr(live, name) for name in _LIVE_FIELDS})
+    return replace(offline, **{name: getattr(live, name) for name in Standing.__struct_fields__})
 
 
 def _passes(table: Table, bundle: Bundle, loop: bool) -> tuple[int, float]:
