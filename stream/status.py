@@ -17,7 +17,7 @@ PAUSE_AT_MEMORY_SHARE = 0.85
 class Status(Standing, frozen=True, kw_only=True):
     name: str
     threshold: float | None
-    problems: list[str] = []
+    problems: list[str]
     """What is wrong with the pipeline itself."""
     waiting_alerts: int = 0
     unseen_categories: int = 0
@@ -25,7 +25,7 @@ class Status(Standing, frozen=True, kw_only=True):
     lag: int | None = None
     per_second: float = 0.0
     auto: bool = False
-    workers: list[Worker] = []
+    workers: list[Worker]
     deployment: Deployment | None
     schema: Schema | None
 
