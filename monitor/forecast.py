@@ -68,7 +68,7 @@ def _rates(tally: Tally, maturity: Maturity, policy: Policy, prior: _Prior) -> n
 
     # The two signs. Near means from half the threshold up.
     sure = ~under & (rates >= 0.5)
-    near = under & (np.append(-1, ladder) >= 0.49 * ladder[under.sum() - 1])
+    near = under & (np.append(-1, ladder) >= 0.49 * ladder[min(under.sum(), len(ladder)) - 1])
     suspects = counts - periods.sums(tally.labels[VERDICT_LEGITIMATE].sum(axis=2))
     caught = _change(suspects[:, sure].sum(axis=1) / maturity.burstiness, size, oldest)
     crowd = by_volume * usual_counts[near].sum() * (_change(counts[:, near].sum(axis=1), by_volume, oldest) - 1)

@@ -211,3 +211,11 @@ def test_a_shadow_is_priced_fairly_though_only_the_active_model_gets_verdicts(sh
     assert comparison.saving_low < saving < comparison.saving_high
     monitor.advance(day(81))
     assert monitor.snapshot().shadow.saving == pytest.approx(saving)
+
+
+def test_a_threshold_lowered_from_one():
+    rows, never = traffic(days=5), Policy(1.0, calibration=POLICY.calibration)
+    monitor = loaded(rows.rescored(rows.frauds, 0.996, 0.999), policy=never)
+    monitor.advance(day(5))
+    cost = deploy(monitor, revision=2).snapshot().overall.cost
+    assert cost.booked < cost.low < cost.estimate < cost.high
