@@ -36,7 +36,7 @@ def test_a_verdict_is_given_and_a_slip_corrected(page, serve, store):
     button(page.locator(".alert").first, "Fraud").hover()
     page.mouse.down(), page.mouse.up()
     expect(page.locator(".alert .id")).to_have_text(["middle", "small"])
-    assert page.locator("#alert-middle button:hover").count() == 1
+    expect(page.locator("#alert-middle button:hover")).to_have_count(1)
     page.mouse.down(click_count=2), page.mouse.up(click_count=2)
     button(page.locator("#verdicts"), "Change to legitimate").click()
     expect(page.locator("#notice")).to_contain_text("large is marked legitimate")

@@ -24,7 +24,7 @@ from tauwatch.stream.store import Store
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 14))
 TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 200_000))
 SEED = int(os.environ.get("CHAOS_SEED", 0))
-SECONDS_PER_FAULT = 1.5
+SECONDS_PER_FAULT = 3
 STRENGTH = 10
 
 

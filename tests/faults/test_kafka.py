@@ -24,7 +24,8 @@ class Feeder:
 
     def until(self, condition):
         def fed():
-            self._send(min(self.sent + 40, len(self._records) - 1000))
+            if self.sent < self._pipeline.scored() + 2000:  # so that a long wait does not use them up
+                self._send(min(self.sent + 40, len(self._records) - 1000))
             return condition()
 
         wait_for(fed)
@@ -126,6 +127,7 @@ def test_a_topic_made_again_stops_a_running_scorer(pipeline, cards, refilled):
     pipeline.send(cards.records[:100])
     with pipeline.scorer() as scorer, pytest.raises(OffsetGap, match="deleted and made again"):
         step_until(lambda: pipeline.scored() == 100, scorer)
+        scorer._lookout.report(wait=True)  # or it might look while there is no topic at all
         pipeline.kafka.delete(pipeline.topics.transactions)
         pipeline.send(cards.records[100 : 100 + refilled])
         step_until(lambda: False, scorer)

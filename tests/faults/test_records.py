@@ -3,14 +3,13 @@
 import csv
 import io
 import json
-import time
 
 import pytest
 from confluent_kafka import Producer
 
 from support.cards import encoded
 from support.command import tauwatch
-from support.pipeline import both_clients, chargeback, step_until
+from support.pipeline import both_clients, chargeback, step_until, wait_for
 from tauwatch.domain import TauwatchError
 from tauwatch.domain.times import DAY, HOUR
 from tauwatch.stream import AlertQueue, progress
@@ -154,12 +153,13 @@ def test_aborted_records_are_not_scored_and_markers_are_no_gap(pipeline, cards):
         producer.flush()
         end()
 
-    for first in (0, 1000):
+    for first, end in ((0, 2 * 501), (1000, 5 * 501)):
         transaction(cards.records[5000:6000], producer.abort_transaction)
         transaction(cards.records[first : first + 1000], producer.commit_transaction)
         if first:
             transaction(cards.records[6000:7000], producer.abort_transaction)
-        time.sleep(0.5)  # the broker writes markers after it has answered
+        # The broker writes its markers after it has answered.
+        wait_for(lambda end=end: pipeline.kafka.offsets(topic, "latest") == {0: end, 1: end})
         pipeline.score_all()
     assert (pipeline.scored(), pipeline.alerted()) == (2000, cards.alerted(2000))
     assert progress.read_progress(pipeline.store).offsets == pipeline.kafka.offsets(topic, "latest")
