@@ -91,6 +91,4 @@ def _fetch(kafka: Log, topic: str, places: list[tuple[int, int]]) -> Iterator[Re
             offsets = [offset for _, offset in near]
             reader.seek({partition: offsets[0]})
             for records in read_until(reader, {partition: offsets[0]}, {partition: offsets[-1] + 1}):
-                wanted = records.where(np.isin(records.offsets, offsets))
-                for first in range(0, len(wanted), MAX_ALERTS_PER_COMMIT):
-                    yield wanted[first : first + MAX_ALERTS_PER_COMMIT]
+                yield from records.where(np.isin(records.offsets, offsets)).parts(MAX_ALERTS_PER_COMMIT)

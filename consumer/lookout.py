@@ -4,7 +4,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..stream.log import Log, Topic
 from ..stream.progress import read_progress
-from ..stream.status import PAUSE_AT_MEMORY_SHARE
 from ..stream.store import RedisFull, Store
 from ..stream.workers import Heartbeat
 
@@ -39,7 +38,7 @@ class Lookout:
     def check_memory(self) -> None:
         memory = self._store.memory()
         self.memory_is_limited = memory.limit > 0
-        if memory.limit and memory.used >= PAUSE_AT_MEMORY_SHARE * memory.limit:
+        if memory.is_nearly_full:
             self._heartbeat.beat("paused: Redis is nearly full", self.lag())
             raise RedisFull(f"Redis is {memory.used / memory.limit:.0%} full, and the monitor needs the rest")
 

@@ -9,7 +9,7 @@ from .snapshot import Cost, Snapshot
 class Standing(Struct, frozen=True, kw_only=True):
     summary: str
     transactions: int
-    """Each id once, as far as the monitor has read."""
+    """Less the duplicates that have been found."""
     alerts: int
     dead_letters: int = 0
     duplicates: int

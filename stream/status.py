@@ -11,8 +11,6 @@ from .progress import read_counts
 from .store import Store
 from .workers import Worker, live_workers
 
-PAUSE_AT_MEMORY_SHARE = 0.85
-
 
 class Status(Standing, frozen=True, kw_only=True):
     name: str
@@ -82,7 +80,7 @@ def _problems(
             "repeat its command, or `tauwatch reset`."
         )
     memory = store.memory()
-    if memory.limit and memory.used >= PAUSE_AT_MEMORY_SHARE * memory.limit:
+    if memory.is_nearly_full:
         cause = "The horizon cannot fit: raise maxmemory" if "monitor" in roles else "Start the monitor, which trims it"
         problems.append(f"Redis is {memory.used / memory.limit:.0%} full, so scorers pause. {cause}.")
     return problems

@@ -34,6 +34,11 @@ class Memory(NamedTuple):
     limit: int
     """0 where there is none."""
 
+    @property
+    def is_nearly_full(self) -> bool:
+        """Scorers then pause, and leave the rest to the monitor."""
+        return self.limit > 0 and self.used >= 0.85 * self.limit
+
 
 class Store:
     def __init__(self, client: Any, name: str = DEFAULT_NAME, address: str = "memory") -> None:
