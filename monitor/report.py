@@ -142,11 +142,8 @@ def _label_notes(books: Books, feed: LabelFeed, pending: Pending) -> list[str]:
         )
     if state.too_old:
         notes.append(f"{state.too_old:,} transactions were past the horizon when they came: they count in totals only.")
-    cases = books.ledger.cases
-    if (
-        books.settings.alert_action == "decline"
-        and not cases["reviewed"][cases["time"] >= books.ledger.live_from].any()
-    ):
+    reviewed = books.ledger.cases["reviewed"] & (books.ledger.cases["time"] >= books.ledger.live_from)
+    if books.settings.alert_action == "decline" and not reviewed.any():
         notes.append(
             "Declined payments bring no chargebacks, so the false alerts among them are a guess from their scores, "
             "and nothing can show that τ is too low. Verdicts on a random sample of alerts would."

@@ -215,7 +215,8 @@ def test_a_shadow_is_priced_fairly_though_only_the_active_model_gets_verdicts(sh
 
 def test_a_threshold_lowered_from_one():
     rows, never = traffic(days=5), Policy(1.0, calibration=POLICY.calibration)
-    monitor = loaded(rows.rescored(rows.frauds, 0.996, 0.999), policy=never)
+    labels = rows.chargebacks()
+    monitor = loaded(rows.rescored(rows.frauds, 0.996, 0.999), labels[labels["time"] < day(5)], policy=never)
     monitor.advance(day(5))
     cost = deploy(monitor, revision=2).snapshot().overall.cost
-    assert cost.booked < cost.low < cost.estimate < cost.high
+    assert cost.booked < cost.low < true_cost(rows, never) < cost.high
