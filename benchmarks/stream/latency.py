@@ -79,7 +79,7 @@ def main() -> None:
     options = parser.parse_args()
     with Bench() as bench:
         threshold = bench.bundle.policy.threshold
-        contenders = {
+        everyone = {
             "tauwatch, confluent": bench.tauwatch("consume", "--client", "confluent"),
             "tauwatch, kafka-python": bench.tauwatch("consume", "--client", "kafka-python"),
             "tuned, no wait": bench.peer("tuned", "onnxruntime", threshold, 1000, 0),
@@ -87,13 +87,16 @@ def main() -> None:
             "tuned, waits 10 ms": bench.peer("tuned", "onnxruntime", threshold, 1000, 0.01),
             "scores nothing": bench.peer("unscored", "onnxruntime", threshold, 1000, 0),
         }
-        contenders = only(options.only, contenders)
+        contenders = only(options.only, everyone)
         records = traffic(bench, WARM_UP + options.seconds * RATE)
+        delays(bench, everyone["scores nothing"], *records)  # or the first would meet a broker that is still compiling
         rounds = [[delays(bench, command, *records) for command in contenders.values()] for _ in range(options.rounds)]
-    print(f"{'':<24}{'alerts':>8}{'p50 ms':>8}{'p99 ms':>8}{'CPU':>6}")
+    print(f"{'':<24}{'alerts':>8}{'p50 ms':>8}{'p95 ms':>8}{'p99 ms':>8}{'CPU':>6}  p99 of each round")
     for name, runs in zip(contenders, zip(*rounds, strict=True), strict=True):
         pooled, cpu = np.concatenate([run[0] for run in runs]), np.mean([run[1] for run in runs])
-        print(f"{name:<24}{len(pooled):>8}{np.median(pooled):>8.2f}{np.quantile(pooled, 0.99):>8.2f}{cpu:>6.0%}")
+        quantiles = "".join(f"{delay:>8.2f}" for delay in np.quantile(pooled, [0.5, 0.95, 0.99]))
+        each = np.round([np.quantile(run[0], 0.99) for run in runs], 1)
+        print(f"{name:<24}{len(pooled):>8}{quantiles}{cpu:>6.0%}  {each}")
 
 
 if __name__ == "__main__":
