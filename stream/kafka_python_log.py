@@ -40,6 +40,7 @@ _CONSUMER = {
     "session_timeout_ms": SESSION_MS,
     "heartbeat_interval_ms": 1000,
     "fetch_max_wait_ms": 100,
+    "max_partition_fetch_bytes": 4 << 20,
     "metrics_enabled": False,
 }
 _PRODUCER = {
