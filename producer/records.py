@@ -1,31 +1,56 @@
-"""A table's rows as the records that a replay sends."""
+"""Transactions as JSON records. They are written column by column, since a Python object for each number is slow."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
+import orjson
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ..datasets.arrays import to_numpy, whole
-from ..datasets.table import Table
-from ..stream.transaction_wire import encode_transactions
-
-# So few rows' Python objects stay in the processor's cache.
-_ROWS_AT_ONCE = 512
+from ..datasets.arrays import pc, text, to_numpy, whole
 
 
-def encode_rows(table: Table, ids: Sequence[str]) -> list[bytes]:
-    columns = {name: _sliceable(whole(table.columns[name])) for name in table.columns.column_names}
-    records: list[bytes] = []
-    for first in range(0, len(table), _ROWS_AT_ONCE):
-        rows = slice(first, first + _ROWS_AT_ONCE)
-        values = {name: column[rows].tolist() for name, column in columns.items()}
-        records += encode_transactions(ids[rows], table.times[rows].tolist(), values)
-    return records
+class _Column(NamedTuple):
+    """JSON values one after another, each followed by a spare byte."""
+
+    data: NDArray[np.uint8]
+    spares: NDArray[np.intp]
+
+    def cells(self, ending: str) -> pa.Array:
+        self.data[self.spares] = ord(ending)
+        buffers = map(pa.py_buffer, (np.append(0, self.spares + 1), self.data))
+        return pa.Array.from_buffers(pa.large_binary(), len(self.spares), [None, *buffers])
 
 
-def _sliceable(column: pa.Array) -> Any:
-    """As the kind of array that gives Python values soonest."""
-    if pa.types.is_dictionary(column.type):
-        return np.array([*column.dictionary.to_pylist(), None], object)[to_numpy(column.indices, -1)]
-    return to_numpy(column) if pa.types.is_floating(column.type) else column
+def encode_records(ids: Sequence[str], times: NDArray[np.float64], table: pa.Table) -> list[bytes]:
+    """There is at least one row. NaN and null both become null."""
+    columns = {"transaction_id": _texts(ids), "event_time": _numbers(times)}
+    columns |= {name: _encoded(whole(table[name])) for name in table.column_names}
+    pieces = [_constant("{")]
+    for number, (name, column) in enumerate(columns.items(), 1):
+        pieces += _constant(f"{orjson.dumps(name).decode()}:"), column.cells("," if number < len(columns) else "}")
+    return pc.binary_join_element_wise(*pieces, _constant("")).to_pylist()
+
+
+def _constant(value: str) -> pa.Scalar:
+    return text(value).cast(pa.large_binary())
+
+
+def _encoded(column: pa.Array) -> _Column:
+    is_number = pa.types.is_floating(column.type)
+    return _numbers(to_numpy(column)) if is_number else _texts(column.cast(pa.string()).to_pylist())
+
+
+def _numbers(values: NDArray[np.float64]) -> _Column:
+    array = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    data = np.frombuffer(array, np.uint8, offset=1).copy()
+    data[-1] = ord(",")
+    return _Column(data, np.flatnonzero(data == ord(",")))
+
+
+def _texts(values: Sequence[str | None]) -> _Column:
+    """JSON escapes every line break within a value."""
+    data = np.frombuffer(msgspec.json.Encoder().encode_lines(values), np.uint8).copy()
+    return _Column(data, np.flatnonzero(data == ord("\n")))

@@ -17,7 +17,7 @@ from ..stream.names import Topics
 from ..stream.progress import read_progress
 from ..stream.store import Store
 from .plan import Plan
-from .records import encode_rows
+from .records import encode_records
 from .reviewer import Reviewer
 from .topics import create_labels_topic, create_transactions_topic
 
@@ -141,7 +141,7 @@ class Replay(Closing):
             return ()
         places = np.arange(self._sent.rows, stop)
         table, ids = self._plan.traffic.table(places), self._plan.traffic.ids(places)
-        values = encode_rows(table, ids)
+        values = encode_records(ids, table.times, table.columns)
         records = zip((places % self._partitions).tolist(), map(str.encode, ids), values, strict=True)
         return (
             compress(records, (value not in self._already_sent for value in values)) if self._already_sent else records

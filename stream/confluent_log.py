@@ -40,6 +40,7 @@ _PRODUCER = {
     "enable.idempotence": True,
     "allow.auto.create.topics": False,
     "linger.ms": 5,
+    "batch.size": 262144,
     "message.timeout.ms": 0,
     "delivery.report.only.error": True,
 }

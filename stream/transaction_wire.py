@@ -1,9 +1,8 @@
-"""Transactions as JSON records."""
+"""Reading transactions from JSON records."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import starmap
 from typing import Annotated, Any
 
@@ -21,20 +20,6 @@ ID = Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_ID_LENGTH)] | int
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _NUMBER = float | bool | None
 _TEXT = str | int | float | bool | None
-
-
-def encode_transactions(
-    ids: Sequence[str], times: Sequence[float], columns: Mapping[str, Sequence[Any]]
-) -> list[bytes]:
-    """NaN and None both become null."""
-    record = _record_type("transaction_id", "event_time", *columns)
-    return list(map(msgspec.json.Encoder().encode, map(record, ids, times, *columns.values())))
-
-
-@cache
-def _record_type(*names: str) -> Any:
-    fields: list[Any] = [(f"field{place}", Any, msgspec.field(name=name)) for place, name in enumerate(names)]
-    return msgspec.defstruct("Record", fields, gc=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,7 +81,8 @@ class Bench(ExitStack):
         try:
             yield process
         finally:
-            process.terminate()
+            if process.poll() is None:
+                process.terminate()
             process.wait()
 
     def reading(
@@ -92,5 +93,5 @@ class Bench(ExitStack):
         while count() < target and time.monotonic() < deadline:
             if process.poll() is not None:
                 raise SystemExit((self.folder / "log").read_text())
-            time.sleep(0.01)
+            time.sleep(0.05)
         return np.array([count(), time.monotonic(), sum(process.cpu_times()[:2])])

@@ -13,11 +13,12 @@ import threading
 import time
 
 import numpy as np
+import pyarrow as pa
 from bench import ONLY_HELP, Bench, only
 from confluent_kafka import Producer
 
+from tauwatch.producer.records import encode_records
 from tauwatch.stream.entries import read_entries
-from tauwatch.stream.transaction_wire import encode_transactions
 
 RATE = 5000
 ALERT_EVERY = 100
@@ -31,8 +32,8 @@ def traffic(bench: Bench, count: int) -> tuple[list[str], list[bytes]]:
     picks = [random.choice(np.flatnonzero(kind), count) for kind in (scores > 2 * threshold, scores < threshold / 2)]
     rows = bench.held_out[np.where(alerts, *picks)].astype(float)
     ids = [f"{'alert' if alert else 'quiet'}-{number}" for number, alert in enumerate(alerts)]
-    columns = dict(zip(bench.bundle.schema.numeric, rows[:, :-1].T.tolist(), strict=True))
-    return ids, encode_transactions(ids, (3600 * rows[:, -1]).tolist(), columns)
+    columns = dict(zip(bench.bundle.schema.numeric, rows[:, :-1].T, strict=True))
+    return ids, encode_records(ids, 3600 * rows[:, -1], pa.table(columns))
 
 
 def delays(bench: Bench, command: list[object], ids: list[str], values: list[bytes]) -> tuple[list[float], float]:

@@ -3,16 +3,18 @@ import math
 from dataclasses import fields
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tauwatch.domain import Label, LedgerBlock, Mark, Schema, TauwatchError
 from tauwatch.domain.ledger import drift_sample
+from tauwatch.producer.records import encode_records
 from tauwatch.stream.feed import Feed
 from tauwatch.stream.label_wire import LabelDecoder
 from tauwatch.stream.ledger_wire import pack_block, unpack_block
-from tauwatch.stream.transaction_wire import TransactionDecoder, encode_transactions
+from tauwatch.stream.transaction_wire import TransactionDecoder
 
 SCHEMA = Schema(
     name="shop",
@@ -35,7 +37,8 @@ def decode(*records, feed=None):
 @given(st.lists(st.tuples(st.text(min_size=1, max_size=20), NUMBERS, NUMBERS, st.none() | st.text()), min_size=1))
 def test_transactions_come_back_as_float32(rows):
     ids, amounts, others, kinds = map(list, zip(*rows, strict=True))
-    values = encode_transactions(ids, [5.5] * len(ids), {"amount": amounts, "a.b": others, "kind": kinds})
+    columns = {"amount": pa.array(amounts, pa.float64()), "a.b": pa.array(others, pa.float64())}
+    values = encode_records(ids, np.full(len(ids), 5.5), pa.table(columns | {"kind": pa.array(kinds, pa.string())}))
     decoded = decode(*values)
     assert decoded.ids == ids
     expected = np.array([amounts, others], float).T.astype(np.float32)
@@ -43,6 +46,19 @@ def test_transactions_come_back_as_float32(rows):
     codes, names = decoded.transactions.categories[0]
     assert [names[code] for code in codes] == kinds
     assert json.loads(values[0])["event_time"] == 5.5
+
+
+@given(st.text(), st.lists(st.tuples(st.none() | st.floats(allow_infinity=False), st.none() | st.text()), min_size=1))
+def test_any_json_reader_gets_the_very_values(name, rows):
+    numbers, words = zip(*rows, strict=True)
+    table = pa.table(
+        {f"1{name}": pa.array(numbers, pa.float64()), "2": pa.array(words, pa.string()).dictionary_encode()}
+    )
+    ids = [f'{name},\n"{row}' for row in range(len(rows))]
+    assert list(map(json.loads, encode_records(ids, np.arange(len(rows)) / 3, table))) == [
+        {"transaction_id": ids[row], "event_time": row / 3, f"1{name}": number if number == number else None, "2": word}
+        for row, (number, word) in enumerate(rows)
+    ]
 
 
 @pytest.mark.parametrize(
