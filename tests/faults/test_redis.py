@@ -92,8 +92,10 @@ def test_a_frozen_monitor_is_replaced_and_its_late_save_refused(pipeline, cards)
 def test_a_full_redis_pauses_scorers_while_the_monitor_trims(pipeline, cards, private_redis):
     pipeline = pipeline_on(private_redis().url, pipeline)
     store = pipeline.store
-    pipeline.send(cards.records[:30_000])
-    pipeline.score_all()
+    # In two parts, so that the ledger begins with matured blocks in whatever order the partitions are read.
+    for part in (cards.records[:18_000], cards.records[18_000:30_000]):
+        pipeline.send(part)
+        pipeline.score_all()
     pipeline.send(cards.records[30_000:])
     pipeline.send_chargebacks()
     blocks = store.call("xlen", store.keys.ledger)
