@@ -18,6 +18,9 @@ FeedKind = Literal["transactions", "labels"]
 
 BAD_RECORD = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError, TauwatchError)
 
+# msgspec takes no field name that JSON must escape, such as a spreadsheet's header with a line break.
+_LOOKALIKES = {ord('"'): "＂", ord("\\"): "＼", **{code: chr(0x2400 + code) for code in range(32)}}
+
 
 class Feed(Struct, frozen=True):
     topic: str
@@ -51,9 +54,13 @@ class RecordLayout:
         wanted = {**optional, **required}
         # Only a mapped name is a path: a table's own column may have a dot in its name.
         paths = {name: tuple(feed.paths[name].split(".")) if name in feed.paths else (name,) for name in wanted}
-        self.decode_unchecked: Callable[[Any], Any] = msgspec.json.Decoder(
-            self._struct(paths, wanted, required, "")
-        ).decode
+        plain = {name: tuple(key.translate(_LOOKALIKES) for key in path) for name, path in paths.items()}
+        record = self._struct(plain, wanted, required, "")
+        self.decode_unchecked: Callable[[Any], Any] = (
+            msgspec.json.Decoder(record).decode
+            if plain == paths
+            else lambda value: msgspec.convert(_with_plain_keys(msgspec.json.decode(value)), record)
+        )
 
     def decode(self, value: bytes | None) -> Any:
         """Raises one of `BAD_RECORD`, whose message never quotes the record."""
@@ -94,6 +101,12 @@ class RecordLayout:
 
         namespace = {"__post_init__": fill_absent_objects} if empty_objects else {}
         return msgspec.defstruct("Record", fields, namespace=namespace, kw_only=True, gc=False)
+
+
+def _with_plain_keys(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key.translate(_LOOKALIKES): _with_plain_keys(inner) for key, inner in value.items()}
 
 
 def cause_of(error: BaseException) -> str:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tauwatch.domain import Label, LedgerBlock, Mark, Schema, TauwatchError
 from tauwatch.domain.ledger import drift_sample
@@ -32,6 +33,17 @@ NUMBERS = st.none() | st.floats(-1e38, 1e38)
 def decode(*records, feed=None):
     values = [json.dumps(record).encode() if isinstance(record, dict) else record for record in records]
     return TransactionDecoder(SCHEMA, feed or Feed("topic")).decode(values)
+
+
+@pytest.mark.parametrize("name", ['screen 5"', "basket\nsize", "in\\out"])
+def test_a_name_that_json_must_escape_is_read_like_any_other(name):
+    schema = replace(SCHEMA, numeric=("amount", name))
+    records = [GOOD | {name: 7}, GOOD, GOOD | {name: "text"}, [], GOOD | {name: None}]
+    decoded = TransactionDecoder(schema, Feed("topic")).decode([json.dumps(record).encode() for record in records])
+    np.testing.assert_array_equal(decoded.transactions.numbers, [[12.5, 7], [12.5, np.nan]])
+    assert sorted(decoded.causes) == [1, 2, 3]
+    nested = TransactionDecoder(SCHEMA, Feed("topic", {"amount": f"{name}.{name}"}))
+    assert nested.decode([json.dumps(GOOD | {name: {name: 3}}).encode()]).transactions.amounts.tolist() == [3]
 
 
 @given(st.lists(st.tuples(st.text(min_size=1, max_size=20), NUMBERS, NUMBERS, st.none() | st.text()), min_size=1))
