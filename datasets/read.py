@@ -20,7 +20,7 @@ from .files import open_sheet
 from .known import DATA_SETS, locate
 from .names import USUAL
 from .numbers import read_numbers
-from .roles import Roles, find_roles, first_schema, refuse_other_features, with_settings
+from .roles import Roles, find_roles, first_schema, refuse_other_features, refuse_reserved_names, with_settings
 from .selection import MAX_CATEGORIES, Selection
 from .sheet import Cells, Kind, Sheet, listed, shown
 from .table import Source, Table
@@ -59,6 +59,7 @@ def read_sheet(
     if given:
         refuse_other_features(given, choices)
     schema = with_settings(given or first_schema(sheet, choices), choices)
+    refuse_reserved_names(schema)
     roles = find_roles(sheet, schema, choices, need_labels)
     choices = dataclasses.replace(choices, fraud_values=schema.fraud_values)
     if roles.exposure:  # an export has our spelling, whatever the files beside it need

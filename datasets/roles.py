@@ -95,6 +95,16 @@ def refuse_other_features(schema: Schema, choices: ColumnChoices) -> None:
             )
 
 
+def refuse_reserved_names(schema: Schema) -> None:
+    """These columns travel under their own names, beside the id and the time."""
+    travelling = filter(None, (*schema.inputs, schema.amount_column, schema.entity_column))
+    if clashing := [name for name in travelling if key(name) in map(key, RESERVED)]:
+        raise TauwatchError(
+            f"the name {shown(clashing[0])} is reserved, so that column cannot be a feature, the amount or the "
+            "entity: rename it"
+        )
+
+
 def with_settings(schema: Schema, choices: ColumnChoices) -> Schema:
     if choices.timezone:
         zone(choices.timezone)

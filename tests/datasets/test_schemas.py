@@ -119,6 +119,13 @@ def test_the_digest_follows_the_values_and_not_the_labels(saved, own):
     assert len({digest(own), *(digest(own.assign(**change)) for change in changes)}) == 4
 
 
+@pytest.mark.parametrize("role", ["entity_column", "amount_column"])
+def test_a_reserved_column_cannot_take_a_role_in_which_it_would_replace_the_id(saved, role):
+    path = saved("time,id,transaction_id,size\n1,a,7,1\n2,b,7,1\n")
+    with pytest.raises(TauwatchError, match=r"transaction_id.* is reserved"):
+        read_table(path, choices=ColumnChoices(id_column="id", **{role: "transaction_id"}))
+
+
 def test_a_reserved_column_that_was_passed_over_stays_so_under_the_schema(saved):
     path = saved("event_time,booked,transaction_id,amount\n1,5,a,1\n2,6,a,1\n")
     schema = read_table(path, choices=ColumnChoices(time_column="booked", ignore=("transaction_id",))).schema
