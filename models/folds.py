@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedKFold
 
+from ..datasets.repeats import originals
 from ..datasets.table import Table
 from ..domain.transactions import hash_ids
 from .options import TrainingOptions
@@ -27,13 +28,15 @@ def folds_for(options: TrainingOptions, frauds: NDArray[np.bool_], times: NDArra
 def folds_by_entity(table: Table, frauds: NDArray[np.bool_], seed: int) -> list[Fold]:
     """Every fold spans all of time, so each has seen the newest patterns.
 
-    A card's rows stay together, or one fraud of a burst would give the others away.
+    A card's rows stay together, or one fraud of a burst would give the others away. So do the copies of a row.
     """
     entities = table.entities() or [""] * len(table)
-    cards = hash_ids(f"{seed} {entity or f'row {row}'}" for row, entity in enumerate(entities))
+    copied = originals(table)
+    rows = np.arange(len(table)) if copied is None else copied
+    cards = hash_ids(f"{seed} {entity or f'row {row}'}" for row, entity in zip(rows.tolist(), entities, strict=True))
     _, card = np.unique(cards, return_inverse=True)
     if np.count_nonzero(np.bincount(card, frauds)) < FOLDS:
-        card = np.random.default_rng(seed).permutation(len(table))
+        card = np.random.default_rng(seed).permutation(len(table))[rows]
     # Cards are dealt out in order of their frauds, so that every fold gets its share.
     turn = np.argsort(np.argsort(-np.bincount(card, frauds), kind="stable"))
     fold = (turn % FOLDS)[card]

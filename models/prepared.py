@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from ..datasets.repeats import originals
 from ..datasets.table import Table
 from ..domain import Costs, TauwatchError
 from .exposure import known_labels
@@ -54,6 +55,9 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
         parts = split_rows(part, frauds[usable], options.split, options.fractions, options.seed)
         split = Split(*(usable[rows] for rows in parts))
         advice = f" The table has {frauds.sum():,} in all: try other --fractions, another --split, or --all-rows."
+        if (copied := originals(table)) is not None:
+            split = _without_copies(split, copied)
+            advice = " Copies of training rows, which a looped replay has sent, cannot be held out: use --all-rows."
         check_enough("the training part", frauds[split.train], FEWEST_IN_A_PART, advice)
         check_enough("the validation part", frauds[split.validation], 1, advice)
     transactions = table.transactions()
@@ -61,6 +65,13 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
     costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])
     examples = Examples(features.matrix(transactions), frauds, weights)
     return Prepared(table, split, features, examples, transactions.amounts, costs)
+
+
+def _without_copies(split: Split, copied: Indexes) -> Split:
+    """A forest scores a copy of a row that it has seen as well as that row."""
+    validation = split.validation[~np.isin(copied[split.validation], copied[split.train])]
+    seen = copied[np.append(split.train, validation)]
+    return Split(split.train, validation, split.test[~np.isin(copied[split.test], seen)])
 
 
 def check_enough(part: str, frauds: NDArray[np.bool_], fewest: int, advice: str = "") -> None:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..datasets.arrays import whole
+from ..datasets.repeats import PASS_MARK
 from ..datasets.table import Table
 from ..domain import TauwatchError
 from ..domain.times import DAY, HOUR, LATEST_TIME
@@ -45,7 +46,7 @@ class Traffic:
         if len(self) == self.rows_per_pass:
             return ids
         passes = (places // self.rows_per_pass + 1).tolist()
-        return [id if number == 1 else f"{id}~{number}" for id, number in zip(ids, passes, strict=True)]
+        return [id if number == 1 else f"{id}{PASS_MARK}{number}" for id, number in zip(ids, passes, strict=True)]
 
     def time_at(self, after: float | None) -> float:
         """So many seconds after the first transaction, or halfway through."""

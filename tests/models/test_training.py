@@ -157,3 +157,39 @@ def test_a_users_own_forest_becomes_a_bundle(tmp_path):
         bundle_from_sklearn(forest.fit(fitted[["at", "amount"]], fitted["bad"]), validation, columns)
     with pytest.raises(TauwatchError, match="pass the names"):
         bundle_from_sklearn(forest.fit(fitted[names].to_numpy(), fitted["bad"]), validation, columns)
+
+
+def looped_export(tmp_path, rows, mark="~"):
+    """The first rows of endless passes over 1,000 payments whose labels no feature tells."""
+    once = payments(1000, fraud_rate=0.1).drop(columns="card_id")
+    once["is_fraud"] = np.random.default_rng(1).permutation(once.is_fraud)
+    passes = [
+        once.assign(
+            transaction_id=once.index.astype(str) + (f"{mark}{number + 1}" if number else ""),
+            event_time=once.event_time + 126 * DAY * number,
+            label_exposure=1.0,
+        )
+        for number in range(rows // 1000 + 1)
+    ]
+    return read_table(saved(pd.concat(passes)[:rows], tmp_path / "export.csv"))
+
+
+def test_copies_from_a_looped_replay_do_not_vouch_for_each_other(tmp_path):
+    def precision(mark):
+        rows = train(looped_export(tmp_path, 4000, mark), quick(all_rows=True)).validation
+        return average_precision_score(rows.frauds, rows.scores)
+
+    assert precision("~") < 0.2
+    assert precision("-") > 0.9
+
+
+def test_copies_of_training_rows_are_not_held_out(tmp_path):
+    split = prepare(looped_export(tmp_path, 1200), quick()).split
+    assert (split.train.max(), split.validation.max(), len(split.test)) == (839, 999, 0)
+    with pytest.raises(TauwatchError, match=r"looped replay.*--all-rows"):
+        prepare(looped_export(tmp_path, 4000), quick())
+
+
+def test_ids_that_only_look_like_a_loops_are_rows_of_their_own(tmp_path):
+    frame = payments().assign(transaction_id=[f"shop~{row}" for row in range(3000)], label_exposure=1.0)
+    assert sum(map(len, prepare(read_table(saved(frame, tmp_path / "export.csv")), quick()).split)) == 3000
