@@ -82,7 +82,11 @@ def list_(as_json: bool, servers: Servers) -> None:
         print_json(models)
         return
     rows = ((row["model"], row["role"], f"{row['threshold']:.4g}", row["description"]) for row in models)
-    click.echo(table(("model", "role", ">threshold", ""), rows) + (f"\n\n{comparison.message}" if comparison else ""))
+    click.echo(table(("model", "role", ">threshold", ""), rows))
+    if comparison:
+        click.echo(f"\n{comparison.message}")
+    elif history[-1].shadow:
+        click.echo("\nNo comparison yet: the shadow scores only new traffic, and a monitor must be running.")
 
 
 def _read(path: Path) -> tuple[ModelCard, bytes]:
