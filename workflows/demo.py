@@ -39,6 +39,7 @@ _HORIZONS = 4
 _FRAUDS = 600
 _STRENGTH = 1.5
 _MOST_TRANSACTIONS = 1_000_000
+_MOST_HORIZONS = 30
 
 
 class _SkippingClock:
@@ -81,7 +82,9 @@ def _passes(table: Table, bundle: Bundle, loop: bool) -> tuple[int, float]:
     held_out = ~bundle.seen_rows(table)
     span = float(np.ptp(table.times[held_out]))
     period = loop_period(span, table.schema.has_calendar)
-    wanted = max(_HORIZONS * table.schema.horizon / period, _FRAUDS / max(1, int(table.frauds[held_out].sum())))
+    per_horizon = table.schema.horizon / period
+    for_frauds = _FRAUDS / max(1, int(table.frauds[held_out].sum()))
+    wanted = np.clip(for_frauds, _HORIZONS * per_horizon, _MOST_HORIZONS * per_horizon)
     passes = max(1, min(math.ceil(wanted), _MOST_TRANSACTIONS // int(held_out.sum()))) if loop else 1
     return passes, span + (passes - 1) * period
 
