@@ -58,6 +58,10 @@ def _words(name: str) -> str:
     return " ".join(_WORD.findall(name)).lower()
 
 
+def is_reserved(name: str) -> bool:
+    return key(name) in map(key, RESERVED)
+
+
 def is_index(name: str) -> bool:
     """Row numbers that a data frame left, or a column with no name."""
     return bool(_INDEX.fullmatch(key(name)))

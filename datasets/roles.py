@@ -8,7 +8,7 @@ from ..domain import Schema, TauwatchError
 from .calendar import zone
 from .choices import ColumnChoices
 from .known import locate, recognise
-from .names import EXPOSURE, ID, LABEL_TIME, RESERVED, TIME, USUAL, is_index, key
+from .names import EXPOSURE, ID, LABEL_TIME, RESERVED, TIME, USUAL, is_index, is_reserved, key
 from .sheet import Sheet, listed, shown
 from .times import time_columns
 
@@ -98,7 +98,7 @@ def refuse_other_features(schema: Schema, choices: ColumnChoices) -> None:
 def refuse_reserved_names(schema: Schema) -> None:
     """These columns travel under their own names, beside the id and the time."""
     travelling = filter(None, (*schema.inputs, schema.amount_column, schema.entity_column))
-    if clashing := [name for name in travelling if key(name) in map(key, RESERVED)]:
+    if clashing := [name for name in travelling if is_reserved(name)]:
         raise TauwatchError(
             f"the name {shown(clashing[0])} is reserved, so that column cannot be a feature, the amount or the "
             "entity: rename it"
@@ -139,8 +139,7 @@ def find_roles(sheet: Sheet, schema: Schema, choices: ColumnChoices, need_labels
         raise sheet.lacks(f"label column {schema.label_column!r}", "pass --label-column NAME if it has another name")
 
     def unit(name: str | None, own_name: str | None) -> float | None:
-        is_reserved = name is not None and key(name) in map(key, RESERVED)
-        if is_reserved and (sheet.find(EXPOSURE) or name != sheet.find(own_name)):
+        if name is not None and is_reserved(name) and (sheet.find(EXPOSURE) or name != sheet.find(own_name)):
             return 1.0 if sheet.find(EXPOSURE) or not schema.has_calendar else None
         return choices.time_unit or (None if schema.has_calendar and schema.time_unit <= 1 else schema.time_unit)
 
