@@ -16,12 +16,14 @@ Fold = tuple[Indexes, Indexes]
 """Rows to fit and rows to score."""
 
 
-def folds_for(options: TrainingOptions, frauds: NDArray[np.bool_], times: NDArray[np.float64]) -> list[Fold]:
-    """Unless the split is random, each fold is fitted on all that came before it."""
+def folds_for(options: TrainingOptions, table: Table, frauds: NDArray[np.bool_]) -> list[Fold]:
+    """Unless the split is random or rows have copies, each fold is fitted on all that came before it."""
+    if originals(table) is not None:
+        return folds_by_entity(table, frauds, options.seed)
     if options.split == "random":
         return list(StratifiedKFold(FOLDS, shuffle=True, random_state=options.seed).split(frauds, frauds))
-    edges = np.quantile(times, np.arange(1, FOLDS + 1) / (FOLDS + 1), method="higher")
-    block = np.searchsorted(edges, times, side="right")
+    edges = np.quantile(table.times, np.arange(1, FOLDS + 1) / (FOLDS + 1), method="higher")
+    block = np.searchsorted(edges, table.times, side="right")
     return [(np.flatnonzero(block < fold), np.flatnonzero(block == fold)) for fold in range(1, FOLDS + 1)]
 
 

@@ -10,7 +10,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 from tqdm import tqdm
 
-from ..datasets.repeats import originals
 from ..datasets.table import Table
 from ..domain import Calibration, Costs, Limits
 from .bundle import Bundle, make_card
@@ -100,10 +99,8 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
 
 
 def _search(data: Prepared, options: TrainingOptions) -> list[Trial]:
-    examples, table = data.examples.take(data.split.train), data.table.take(data.split.train)
-    if originals(table) is not None:
-        return search(examples, folds_by_entity(table, examples.frauds, options.seed), options)
-    return search(examples, folds_for(options, examples.frauds, table.times), options)
+    examples = data.examples.take(data.split.train)
+    return search(examples, folds_for(options, data.table.take(data.split.train), examples.frauds), options)
 
 
 def _fit(data: Prepared, options: TrainingOptions) -> tuple[Forest, Scored]:

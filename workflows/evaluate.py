@@ -117,7 +117,7 @@ def _cross_validate(data: Prepared, options: TrainingOptions, bar: "tqdm[Any]") 
     """Scores of the forest on folds of the training and validation rows. A fold with too few frauds is left out."""
     rows = np.append(data.split.train, data.split.validation)
     frauds, folds = data.examples.frauds[rows], []
-    for fitted, held in folds_for(options, frauds, data.table.times[rows]):
+    for fitted, held in folds_for(options, data.table.take(rows), frauds):
         if min(frauds[fitted].sum(), frauds[held].sum(), (~frauds[held]).sum()) >= FEWEST_IN_A_PART:
             folds.append(data.scored(rows[held], RIVALS[OURS].fit(data.examples.take(rows[fitted]), options)))
         bar.update()

@@ -83,7 +83,7 @@ def test_a_split_that_cannot_be_made_says_why(year):
 
 
 def test_folds_run_forward_in_time_unless_the_split_is_random(year):
-    folds = folds_for(quick(), year.frauds, year.times)
+    folds = folds_for(quick(), year, year.frauds)
     assert len(folds) == 5
     assert all(year.times[fitted].max() < year.times[held].min() for fitted, held in folds)
 

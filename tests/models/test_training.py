@@ -13,6 +13,7 @@ from tauwatch.domain.times import DAY
 from tauwatch.models import Bundle
 from tauwatch.models.adoption import bundle_from_sklearn
 from tauwatch.models.exposure import known_labels
+from tauwatch.models.folds import folds_for
 from tauwatch.models.options import ForestShape
 from tauwatch.models.prepared import prepare
 from tauwatch.models.training import train
@@ -181,6 +182,13 @@ def test_copies_from_a_looped_replay_do_not_vouch_for_each_other(tmp_path):
 
     assert precision("~") < 0.2
     assert precision("-") > 0.9
+
+
+@pytest.mark.parametrize("split", ["temporal", "random"])
+def test_cross_validation_keeps_a_rows_copies_in_one_fold(tmp_path, split):
+    table = looped_export(tmp_path, 3000)
+    folds = folds_for(quick(split=split), table, table.frauds)
+    assert [np.intersect1d(fitted % 1000, held % 1000).size for fitted, held in folds] == [0] * 5
 
 
 def test_copies_of_training_rows_are_not_held_out(tmp_path):
