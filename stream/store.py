@@ -1,6 +1,7 @@
 """A pipeline's part of Redis."""
 
 import os
+import re
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
@@ -144,5 +145,10 @@ def counted(values: Iterable[Any]) -> list[Any]:
 @cache
 def _source(script: str) -> str:
     names = ", ".join(f"{name} = KEYS[{place}]" for place, name in enumerate(vars(Keys(DEFAULT_NAME)), 1))
-    folder = files(__package__ or "") / "lua"
-    return f"local key = {{{names}}}\n" + "".join((folder / f"{part}.lua").read_text() for part in ("prelude", script))
+    return f"local key = {{{names}}}\n" + _lua("prelude") + _lua(script)
+
+
+def _lua(name: str) -> str:
+    """A line ``-- include NAME`` stands for that file."""
+    text = (files(__package__ or "") / "lua" / f"{name}.lua").read_text()
+    return re.sub(r"(?m)^-- include (\w+)$", lambda line: _lua(line[1]), text)

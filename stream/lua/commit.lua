@@ -1,5 +1,7 @@
 -- Writes all that one batch produced, together with the offsets past it, or nothing. Replies 1, or 0 to refuse.
 
+-- include raise_alerts
+
 local revision, topic_id, topic = argument(), argument(), argument()
 local moves, retried, block, counts, dead = arguments(), arguments(), argument(), arguments(), arguments()
 local dead_kept, fields, alerts = argument(), arguments(), arguments()
@@ -30,20 +32,5 @@ for place = 1, #dead, 3 do
 end
 for _, entry in ipairs(retried) do redis.call('XDEL', key.dead, entry) end
 
-local raised, resent = 0, 0
-for first = 0, #alerts - 1, #fields do
-  local entry = {}
-  for place, field in ipairs(fields) do entry[2 * place - 1], entry[2 * place] = field, alerts[first + place] end
-  local alert = named(entry)
-  -- Offsets stop redelivery. This stops a transaction that was sent twice.
-  if redis.call('ZADD', key.alerted, 'NX', alert.event_time, alert.transaction_id) == 1 then
-    redis.call('HSET', key.entries, alert.transaction_id, redis.call('XADD', key.alerts, '*', unpack(entry)))
-    redis.call('ZADD', key.waiting, alert.expected_loss, alert.transaction_id)
-    raised = raised + 1
-  else
-    resent = resent + 1
-  end
-end
-if raised > 0 then redis.call('HINCRBY', key.counts, 'alerts', raised) end
-if resent > 0 then redis.call('HINCRBY', key.counts, 'resent_alerts', resent) end
+raise_alerts(fields, alerts)
 return 1
