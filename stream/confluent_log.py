@@ -10,6 +10,7 @@ from typing import Any
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
+    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -18,7 +19,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec  # pyright: ignore[reportPrivateImportUsage]
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType  # pyright: ignore[reportPrivateImportUsage]
 
 from ..domain import ServerUnavailable, TauwatchError
 from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
@@ -45,6 +46,12 @@ _PRODUCER = {
     "delivery.report.only.error": True,
 }
 _REFUSALS = {KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError.SASL_AUTHENTICATION_FAILED}
+_NOT_OFFERED = (
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.UNSUPPORTED_VERSION,
+    KafkaError._UNSUPPORTED_FEATURE,
+)
 _PASSING = {
     KafkaError._ALL_BROKERS_DOWN,
     KafkaError._MAX_POLL_EXCEEDED,
@@ -92,6 +99,30 @@ class ConfluentLog(Log):
         found = self._result(asked[topic], KafkaError.UNKNOWN_TOPIC_OR_PART)
         return found and Topic(str(found.topic_id), len(found.partitions))
 
+    def committed(self, group: str) -> dict[str, Offsets]:
+        wanted = [ConsumerGroupTopicPartitions(group)]
+        asked = self._admin.list_consumer_group_offsets(wanted, request_timeout=REQUEST_SECONDS)
+        found: dict[str, Offsets] = {}
+        answer = self._result(asked[group], KafkaError.GROUP_ID_NOT_FOUND)
+        for place in answer.topic_partitions if answer else ():
+            if place.error:
+                raise _ours(place.error, self._servers)
+            if place.offset >= 0:
+                found.setdefault(place.topic, {})[place.partition] = place.offset
+        return found
+
+    def forget_group(self, group: str) -> bool:
+        answer = self._admin.delete_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group]
+        self._result(answer, KafkaError.GROUP_ID_NOT_FOUND, KafkaError.NON_EMPTY_GROUP, *_NOT_OFFERED)
+        error = answer.exception()
+        return error is None or error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND
+
+    def _settings(self, topic: str) -> Mapping[str, str | None]:
+        wanted = ConfigResource(ResourceType.TOPIC, topic)
+        asked = self._admin.describe_configs([wanted], request_timeout=REQUEST_SECONDS)
+        found = self._result(asked[wanted], KafkaError.UNKNOWN_TOPIC_OR_PART, *_NOT_OFFERED)
+        return {name: entry.value for name, entry in (found or {}).items()}
+
     def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         asked = self._admin.create_topics([NewTopic(topic, partitions, config=config)], request_timeout=REQUEST_SECONDS)
         self._result(asked[topic], KafkaError.TOPIC_ALREADY_EXISTS)
@@ -122,7 +153,7 @@ class ConfluentLog(Log):
         if error.code() in _REFUSALS:
             self._refusal = error
 
-    def _result(self, answer: "Future[Any]", harmless: int | None = None) -> Any:
+    def _result(self, answer: "Future[Any]", *harmless: int) -> Any:
         """librdkafka retries a wrong password or certificate until the request times out, so watch its errors."""
         self._refusal = None
         while True:
@@ -133,7 +164,7 @@ class ConfluentLog(Log):
                 if self._refusal is not None:
                     raise _ours(self._refusal, self._servers) from None
             except KafkaException as error:
-                if error.args[0].code() == harmless:
+                if error.args[0].code() in harmless:
                     return None
                 raise _ours(error.args[0], self._servers) from None
 

@@ -8,16 +8,16 @@ log = logging.getLogger(__name__)
 
 
 def places_to_change(kafka: Log, topic: str, topic_id: str, offsets: Offsets, skip_gap: bool) -> tuple[str, Offsets]:
-    """The topic's id, and where to start in each partition whose stored offset is missing or of no use.
+    """The id to store, and where to start in each partition whose stored offset is missing or of no use.
 
     Raises `OffsetGap` if records were lost, unless ``skip_gap``.
     """
     found = kafka.require(topic)
     firsts, ends = kafka.offsets(topic, "earliest", found), kafka.offsets(topic, "latest", found)
     gaps: list[str] = []
-    if topic_id not in ("", found.id):
+    if topic_id and not found.has_id(topic_id):
         gaps.append("it was deleted and made again")
-        offsets = {}
+        topic_id, offsets = found.id, {}
     places = {partition: first for partition, first in firsts.items() if partition not in offsets}
     for partition, offset in sorted(offsets.items()):
         if offset < firsts[partition]:
@@ -33,4 +33,4 @@ def places_to_change(kafka: Log, topic: str, topic_id: str, offsets: Offsets, sk
         )
     if gaps:
         log.warning("Going on past a gap in topic %s: %s", topic, "; ".join(gaps))
-    return found.id, places
+    return topic_id or found.id, places

@@ -25,10 +25,23 @@ from kafka import (
     TopicPartition,
     errors,
 )
+from kafka.admin import ConfigResource, ConfigResourceType
 
 from ..domain import ServerUnavailable, TauwatchError
 from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
-from .log import REQUEST_SECONDS, Log, OffsetGap, Offsets, Outgoing, Reader, Records, Start, Topic, Writer
+from .log import (
+    NO_TOPIC_ID,
+    REQUEST_SECONDS,
+    Log,
+    OffsetGap,
+    Offsets,
+    Outgoing,
+    Reader,
+    Records,
+    Start,
+    Topic,
+    Writer,
+)
 
 _REQUEST_MS = int(REQUEST_SECONDS * 1000)
 _COMMON = {"bootstrap_timeout_ms": _REQUEST_MS // 2, "reconnect_backoff_max_ms": 1000}
@@ -127,7 +140,32 @@ class KafkaPythonLog(Log):
                 return None
             if found["error_code"]:
                 raise errors.for_code(found["error_code"])(topic)
-        return Topic(_topic_id(found["topic_id"]), len(found["partitions"]))
+        return Topic(_topic_id(found.get("topic_id")), len(found["partitions"]))
+
+    def committed(self, group: str) -> dict[str, Offsets]:
+        found: dict[str, Offsets] = {}
+        with _translated(self._servers), suppress(errors.GroupIdNotFoundError):
+            for place, answer in self._admin.list_group_offsets(group)[group].items():
+                if answer.offset >= 0:
+                    found.setdefault(place.topic, {})[place.partition] = answer.offset
+        return found
+
+    def forget_group(self, group: str) -> bool:
+        stays = (errors.NonEmptyGroupError, errors.AuthorizationError, errors.UnsupportedVersionError)
+        with _translated(self._servers), suppress(*stays):
+            outcome = self._admin.delete_groups([group])[group]
+            if outcome not in ("OK", errors.GroupIdNotFoundError.__name__):
+                raise getattr(errors, outcome, errors.UnknownError)(group)
+            return True
+        return False
+
+    def _settings(self, topic: str) -> Mapping[str, str | None]:
+        wanted = ConfigResource(ConfigResourceType.TOPIC, topic)
+        with _translated(self._servers), suppress(errors.UnsupportedVersionError):
+            # A refusal comes back as no settings.
+            found = self._admin.describe_configs([wanted], config_filter="all")["topic"][topic]
+            return {name: entry["value"] for name, entry in found.items()}
+        return {}
 
     def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with _translated(self._servers), suppress(errors.TopicAlreadyExistsError):
@@ -162,13 +200,14 @@ class KafkaPythonLog(Log):
 
 def _topic_id(value: object) -> str:
     """As librdkafka prints it, so that a pipeline can change clients."""
-    return b64encode(UUID(str(value)).bytes).decode().rstrip("=") if value else ""
+    return b64encode(UUID(str(value)).bytes).decode().rstrip("=") if value else NO_TOPIC_ID
 
 
 class _KafkaPythonReader(Reader, ConsumerRebalanceListener):
     def __init__(self, consumer: KafkaConsumer, servers: str, topic: str, partitions: int, group: str | None) -> None:
         Reader.__init__(self)
         self._consumer, self._servers, self._topic = consumer, servers, topic
+        self._last_commit: dict[TopicPartition, OffsetAndMetadata] = {}
         if group is None:
             everything = [TopicPartition(topic, partition) for partition in range(partitions)]
             consumer.assign(everything)
@@ -181,6 +220,7 @@ class _KafkaPythonReader(Reader, ConsumerRebalanceListener):
 
     # These two run on the client's I/O loop, where waiting would stop its heartbeats.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
+        self._last_commit = {}
         self._reassign([])
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
@@ -191,10 +231,13 @@ class _KafkaPythonReader(Reader, ConsumerRebalanceListener):
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         places = {TopicPartition(self._topic, part): OffsetAndMetadata(at, "", -1) for part, at in offsets.items()}
+        self._last_commit = places
         with suppress(errors.KafkaError):
             self._consumer.commit_async(places)
 
     def close(self) -> None:
+        with suppress(errors.KafkaError):  # closing does not wait for a commit that is under way
+            self._consumer.commit(self._last_commit, timeout_ms=2000)
         self._consumer.close(timeout_ms=2000)
 
     def _fetch(self, limit: int, timeout: float) -> Records:

@@ -1,5 +1,6 @@
 """What the pipeline needs of Kafka. Two clients and an in-memory log provide it."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,6 +21,9 @@ Start = Literal["earliest", "latest"] | float
 
 REQUEST_SECONDS = 10.0
 BATCH_RECORDS = 4096
+NO_TOPIC_ID = "A" * 22
+"""Kafka's zero id, which stands for every topic of a broker that gives no ids."""
+_RETENTION_SETTINGS = ("retention.ms", "retention.bytes", "cleanup.policy")
 _POLL_SECONDS = 0.1
 _ELECTION_SECONDS = 3.0
 
@@ -30,8 +34,20 @@ class OffsetGap(TauwatchError):
 
 class Topic(NamedTuple):
     id: str
-    """Changes when a topic is deleted and made again."""
+    """Changes when a topic is deleted and made again, unless it is `NO_TOPIC_ID`. Never empty."""
     partitions: int
+
+    def has_id(self, stored: str) -> bool:
+        """Whether this can be the topic that had the id ``stored``. An upgrade gives ids to topics that had none."""
+        return stored == self.id or NO_TOPIC_ID in (stored, self.id)
+
+
+class Retention(NamedTuple):
+    """How long a topic keeps a record, and how much each partition keeps. Infinite where there is no limit."""
+
+    seconds: float
+    bytes: float
+    compacted: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +134,7 @@ class Reader(Closing):
 
     @abstractmethod
     def commit(self, offsets: Mapping[int, int]) -> None:
-        """Tell the group's lag tools how far we are. Nothing depends on it, so it never waits or fails."""
+        """Tell the group how far we are. It never waits or fails, but `close` waits a moment for the last one."""
 
     @abstractmethod
     def _fetch(self, limit: int, timeout: float) -> Records: ...
@@ -163,6 +179,18 @@ class Log(Closing):
     def describe(self, topic: str) -> Topic | None: ...
 
     @abstractmethod
+    def committed(self, group: str) -> dict[str, Offsets]:
+        """The offsets that a group has committed, by topic. An unknown group has none."""
+
+    @abstractmethod
+    def forget_group(self, group: str) -> bool:
+        """Delete a group, and say whether it is gone. It stays if it has members, or an ACL forbids this."""
+
+    @abstractmethod
+    def _settings(self, topic: str) -> Mapping[str, str | None]:
+        """The topic's configuration, or nothing if the broker will not tell it."""
+
+    @abstractmethod
     def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None: ...
 
     @abstractmethod
@@ -200,6 +228,15 @@ class Log(Closing):
         if found is None:
             raise TauwatchError(f"Kafka has no topic {topic!r}")
         return found
+
+    def retention(self, topic: str) -> Retention | None:
+        """None where the broker does not say, or an ACL forbids asking."""
+        milliseconds, size, policy = map(self._settings(topic).get, _RETENTION_SETTINGS)
+        if milliseconds is None or policy is None:
+            return None
+        limits = [int(limit or -1) if "delete" in policy else -1 for limit in (milliseconds, size)]
+        milliseconds, size = (math.inf if limit < 0 else float(limit) for limit in limits)
+        return Retention(milliseconds / 1000, size, "compact" in policy)
 
     def reader(self, topic: str, group: str | None = None) -> Reader:
         """A member of ``group``, or without one a reader of every partition."""

@@ -2,10 +2,17 @@
 
 import uuid
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from .log import NO_RECORDS, Log, OffsetGap, Offsets, Outgoing, Reader, Records, Start, Topic, Writer
 
 _Partitions = list[list[bytes | None]]
+
+
+@dataclass
+class _Group:
+    members: int = 0
+    committed: dict[str, Offsets] = field(default_factory=dict)
 
 
 class MemoryLog(Log, Writer):
@@ -13,16 +20,33 @@ class MemoryLog(Log, Writer):
 
     def __init__(self) -> None:
         self._topics: dict[str, tuple[str, _Partitions]] = {}
+        self._configs: dict[str, dict[str, str]] = {}
+        self._groups: dict[str, _Group] = {}
 
     def describe(self, topic: str) -> Topic | None:
         found = self._topics.get(topic)
         return found and Topic(found[0], len(found[1]))
 
+    def committed(self, group: str) -> dict[str, Offsets]:
+        return {topic: dict(offsets) for topic, offsets in self._groups.get(group, _Group()).committed.items()}
+
+    def forget_group(self, group: str) -> bool:
+        if group in self._groups and not self._groups[group].members:
+            del self._groups[group]
+        return group not in self._groups
+
+    def _settings(self, topic: str) -> Mapping[str, str | None]:
+        return self._configs.get(topic, {})
+
     def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        self._configs[topic] = {"cleanup.policy": "delete", **config}
         self._topics[topic] = uuid.uuid4().hex, [[] for _ in range(partitions)]
 
     def _delete(self, topic: str) -> None:
         self._topics.pop(topic, None)
+        self._configs.pop(topic, None)
+        for group in self._groups.values():
+            group.committed.pop(topic, None)
 
     def writer(self) -> Writer:
         return self
@@ -39,24 +63,28 @@ class MemoryLog(Log, Writer):
         pass
 
     def _reader(self, topic: str, partitions: int, group: str | None) -> Reader:
-        return _MemoryReader(self._topics[topic][1])
+        joined = self._groups.setdefault(group, _Group()) if group else _Group()
+        return _MemoryReader(topic, self._topics[topic][1], joined)
 
     def _offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
         return {place: len(values) if at == "latest" else 0 for place, values in enumerate(self._topics[topic][1])}
 
 
 class _MemoryReader(Reader):
-    def __init__(self, partitions: _Partitions) -> None:
+    def __init__(self, topic: str, partitions: _Partitions, group: _Group) -> None:
         super().__init__()
-        self._partitions = partitions
+        self._topic, self._partitions, self._group = topic, partitions, group
+        group.members += 1
         self._next: Offsets = {}
         self._reassign(range(len(partitions)))
 
     def commit(self, offsets: Mapping[int, int]) -> None:
-        pass
+        if offsets:
+            self._group.committed.setdefault(self._topic, {}).update(offsets)
 
     def close(self) -> None:
-        pass
+        self._group.members -= 1
+        self._group = _Group(members=1)
 
     def _fetch(self, limit: int, timeout: float) -> Records:
         records = NO_RECORDS

@@ -1,17 +1,20 @@
 """One contract for both Kafka clients and the in-memory log, which keeps the stand-in honest."""
 
+import math
 import time
 import uuid
 
 import pytest
 from confluent_kafka import KafkaError
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from support.pipeline import wait_for
 from support.servers import CLIENTS
 from tauwatch.domain import ServerUnavailable, TauwatchError
 from tauwatch.stream import confluent_log
+from tauwatch.stream.gaps import places_to_change
 from tauwatch.stream.kafka_settings import KafkaSettings
-from tauwatch.stream.log import OffsetGap
+from tauwatch.stream.log import NO_TOPIC_ID, OffsetGap, Retention, Topic
 from tauwatch.stream.memory_log import MemoryLog
 
 
@@ -89,6 +92,52 @@ def test_an_offset_that_is_not_there_is_never_reset_silently(kafka, topic):
     with kafka.reader(topic) as reader, pytest.raises(OffsetGap):
         reader.seek({0: 51, 1: 50})
         read(reader, 1)
+
+
+def test_a_group_keeps_what_was_committed_just_before_closing_until_it_is_forgotten(kafka, topic):
+    group = f"{topic}.group"
+    assert kafka.committed(group) == {}
+    assert kafka.forget_group(group)
+    with kafka.reader(topic, group) as reader:
+        wait_for(lambda: not reader.poll(10, 0.1) and reader.unplaced == {0, 1})
+        assert not kafka.forget_group(group)
+        reader.commit({0: 3})
+        reader.commit({0: 7})
+    assert kafka.committed(group) == {topic: {0: 7}}
+    assert kafka.forget_group(group)
+    assert kafka.committed(group) == {}
+
+
+def test_retention(kafka, topic):
+    assert kafka.retention(topic) == Retention(3600, math.inf, compacted=False)
+    assert kafka.retention(f"{topic}.missing") is None
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_retention_by_size_and_by_compaction(servers, client):
+    admin = AdminClient({"bootstrap.servers": servers.kafka})
+    expected = {
+        ("delete", -1, 5000): Retention(math.inf, 5000, compacted=False),
+        ("compact", 1000, 5000): Retention(math.inf, math.inf, compacted=True),
+        ("compact,delete", 1000, -1): Retention(1, math.inf, compacted=True),
+    }
+    with KafkaSettings(servers.kafka, client).connect() as kafka:
+        for values, retention in expected.items():
+            name = f"test-{uuid.uuid4().hex}"
+            config = dict(zip(("cleanup.policy", "retention.ms", "retention.bytes"), map(str, values), strict=True))
+            admin.create_topics([NewTopic(name, 1, config=config)])[name].result()
+            assert wait_for(lambda name=name: kafka.retention(name)) == retention
+            kafka.delete(name)
+
+
+def test_a_broker_that_begins_or_ceases_to_give_ids_makes_no_gap(kafka, topic, monkeypatch):
+    real, offsets = kafka.require(topic), {0: 5, 1: 6}
+    assert not real.has_id("another")
+    assert places_to_change(kafka, topic, NO_TOPIC_ID, offsets, skip_gap=False) == (NO_TOPIC_ID, {})
+    with monkeypatch.context() as patch:
+        patch.setattr(kafka, "describe", lambda _: Topic(NO_TOPIC_ID, 2))
+        assert places_to_change(kafka, topic, real.id, offsets, skip_gap=False) == (real.id, {})
+        assert places_to_change(kafka, topic, "", {}, skip_gap=False) == (NO_TOPIC_ID, {0: 0, 1: 0})
 
 
 def test_both_clients_give_a_topic_the_same_id_and_find_times(servers):
