@@ -17,12 +17,18 @@ DEFAULT_URL = "redis://127.0.0.1:6379/0"
 FORMAT_VERSION = 1
 # Longer than any blocking read of ours.
 _SOCKET_SECONDS = 10
-_PASSING = (
-    exceptions.ConnectionError,
-    exceptions.TimeoutError,
-    exceptions.ReadOnlyError,
-    exceptions.ClusterError,
-    exceptions.RedisClusterException,
+# A scrape or a page must get its answer, which is then that Redis gives none.
+_IMPATIENT_SECONDS = 2
+# Any other error is an outage, which a service waits out.
+_USERS_ERRORS = (
+    exceptions.AuthenticationError,
+    exceptions.AuthenticationWrongNumberOfArgsError,
+    exceptions.AuthorizationError,
+    exceptions.NoPermissionError,
+    exceptions.DataError,
+)
+_USERS_WORDS = re.compile(
+    r"CERTIFICATE|WRONGTYPE|BUSYGROUP|NOGROUP|unknown (sub)?command|DB index|SELECT is not|can't (run|access)", re.I
 )
 
 
@@ -42,9 +48,9 @@ class Memory(NamedTuple):
 
 
 class Store:
-    def __init__(self, client: Any, name: str = DEFAULT_NAME, address: str = "memory") -> None:
+    def __init__(self, client: Any, name: str = DEFAULT_NAME, address: str = "memory", url: str = "") -> None:
         self._client = client
-        self._address = address
+        self._address, self._url = address, url
         self._scripts: dict[str, Any] = {}
         self.name = name
         self.keys = Keys(name)
@@ -53,7 +59,7 @@ class Store:
     def connect(cls, url: str | None = None, name: str | None = None, *, any_format: bool = False) -> "Store":
         """Arguments that are left out come from TAUWATCH_REDIS and TAUWATCH_NAME."""
         url = url or os.environ.get("TAUWATCH_REDIS") or DEFAULT_URL
-        options = {"socket_timeout": _SOCKET_SECONDS, "socket_connect_timeout": _SOCKET_SECONDS, "protocol": 2}
+        options = _options(_SOCKET_SECONDS)
         try:
             client = redis.Redis.from_url(url, **options)
             client.connection_pool.connection_class(**client.get_connection_kwargs())
@@ -66,7 +72,7 @@ class Store:
             ) from None
         where = client.get_connection_kwargs()
         address = where.get("path") or f"{where.get('host', 'localhost')}:{where.get('port', 6379)}"
-        store = cls(client, name or os.environ.get("TAUWATCH_NAME") or DEFAULT_NAME, address)
+        store = cls(client, name or os.environ.get("TAUWATCH_NAME") or DEFAULT_NAME, address, url)
         store.call("ping")
         if store.info("cluster").get("cluster_enabled"):
             store._client = store._guarded(redis.RedisCluster.from_url, url, **options)
@@ -84,6 +90,13 @@ class Store:
         import fakeredis
 
         return cls(fakeredis.FakeRedis(server=fakeredis.FakeServer(), protocol=2), name)
+
+    def impatient(self) -> "Store":
+        """The same pipeline on connections of its own, which give up on a hung Redis quickly."""
+        if not self._url:
+            return self
+        client = self._guarded(type(self._client).from_url, self._url, **_options(_IMPATIENT_SECONDS))
+        return Store(client, self.name, self._address, self._url)
 
     def call(self, command: str, *arguments: Any, **options: Any) -> Any:
         """Call a redis-py method."""
@@ -125,15 +138,30 @@ class Store:
         try:
             return function(*arguments, **options)
         except (exceptions.RedisError, exceptions.RedisClusterException) as error:
-            raise self._ours(error) from None
+            ours = self._ours(error)
+        if type(ours) is ServerUnavailable:
+            self._drop_idle_connections()
+        raise ours
+
+    def _drop_idle_connections(self) -> None:
+        """After a failover the same address leads to another server, and old connections to a replica."""
+        client = self._client
+        is_cluster = isinstance(client, redis.RedisCluster)
+        for node in [node.redis_connection for node in client.get_nodes()] if is_cluster else [client]:
+            if node is not None:
+                node.connection_pool.disconnect(inuse_connections=False)
 
     def _ours(self, error: Exception) -> TauwatchError:
-        refused = isinstance(error, exceptions.AuthenticationError) or "CERTIFICATE" in str(error)
         if isinstance(error, exceptions.OutOfMemoryError):
             return RedisFull(f"Redis at {self._address} is full")
-        if not refused and (isinstance(error, _PASSING) or str(error).startswith(("BUSY ", "MISCONF"))):
-            return ServerUnavailable(f"Redis at {self._address} does not answer: {error}")
-        return TauwatchError(f"Redis at {self._address}: {error}")
+        if isinstance(error, _USERS_ERRORS) or _USERS_WORDS.search(str(error)):
+            return TauwatchError(f"Redis at {self._address}: {error}")
+        fault = "refuses commands" if isinstance(error, exceptions.ResponseError) else "does not answer"
+        return ServerUnavailable(f"Redis at {self._address} {fault}: {error}")
+
+
+def _options(seconds: float) -> dict[str, Any]:
+    return {"socket_timeout": seconds, "socket_connect_timeout": seconds, "protocol": 2}
 
 
 def counted(values: Iterable[Any]) -> list[Any]:
