@@ -8,6 +8,7 @@ from ..domain.times import format_time
 from ..stream.deployments import Deployments
 from ..stream.recommendation import apply_recommendation, recommendation
 from ..stream.store import Store
+from ..stream.undo_stack import set_prices
 from .changes import change_command, describe, flattened
 from .common import json_option, print_json
 from .servers import Servers, server_options
@@ -25,16 +26,18 @@ def threshold() -> None:
 def show(as_json: bool, servers: Servers) -> None:
     """Show the threshold, the costs, and any recommendation."""
     store = servers.store()
-    current = Deployments(store).current()
+    deployments = Deployments(store)
+    current = deployments.current()
+    prices = set_prices(deployments.history()[: current.revision])
     try:
         flag = recommendation(store, current)
         advice = f"{flag.message} `tauwatch threshold apply` does it."
     except TauwatchError as why_not:
         flag, advice = None, f"{str(why_not).capitalize()}."
     if as_json:
-        print_json(flattened(current) | {"recommendation": flag})
+        print_json(flattened(current) | {"set_prices": prices, "recommendation": flag})
     else:
-        click.echo(f"Revision {current.revision}: {describe(current)}.\n{printable(advice)}")
+        click.echo(f"Revision {current.revision}: {describe(current, prices)}.\n{printable(advice)}")
 
 
 @threshold.command("set")
@@ -58,7 +61,7 @@ def apply(store: Store, reason: str) -> Deployment:
 @click.option("--fp", type=float, help="The cost of a false alert.")
 @click.option("--keep-threshold", is_flag=True, help="Only count at the new prices.")
 def costs(store: Store, reason: str, fn: float | None, fp: float | None, keep_threshold: bool) -> Deployment:
-    """Change the prices, and move the threshold as far as break-even moves."""
+    """Change the prices, and move the threshold as far as break-even moves. They hold for later models too."""
     deployments = Deployments(store)
     before = deployments.current().active.policy.costs
     if fn is None and fp is None:

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from .deployment import Reference
@@ -11,8 +12,30 @@ from .policy import Costs, Policy, log_odds
 _CANDIDATES = np.linspace(0, 1, 10_001)[1:]
 
 
+class SetPrices(Struct, frozen=True):
+    """The prices that were set by hand, which hold for every model. None leaves a model its own."""
+
+    fn: float | None = None
+    fp: float | None = None
+
+    def after_setting(self, costs: Costs) -> "SetPrices":
+        return SetPrices(self.fn if costs.by_amount else costs.fn, costs.fp)
+
+    def over(self, earlier: "SetPrices") -> "SetPrices":
+        return SetPrices(self.fn or earlier.fn, self.fp or earlier.fp)
+
+    def applied_to(self, costs: Costs) -> Costs:
+        """A model that prices a miss at its amount goes on doing so, since its threshold has no meaning otherwise."""
+        return replace(costs, fn=costs.fn if costs.by_amount else self.fn or costs.fn, fp=self.fp or costs.fp)
+
+    def hold_in(self, costs: Costs) -> bool:
+        return self.applied_to(costs) == costs
+
+
 def repriced(policy: Policy, costs: Costs, reference: Reference) -> Policy:
     """Move the threshold as far as break-even has moved, which keeps what earlier re-fits have learned."""
+    if costs == policy.costs:
+        return policy
     priced = replace(policy, costs=costs)
     threshold = policy.threshold
     # By amount, the prices are already part of the risk that the threshold is compared with.

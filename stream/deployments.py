@@ -6,11 +6,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ..domain import Choice, Costs, Deployment, ModelCard, Schema, TauwatchError
+from ..domain import Choice, Costs, Deployment, ModelCard, Policy, Schema, TauwatchError
 from ..domain.deployment import Action
-from ..domain.repricing import repriced
+from ..domain.repricing import SetPrices, repriced
 from .progress import read_counts, read_progress
 from .store import FORMAT_VERSION, Store
+from .undo_stack import set_prices, undo_stack
 
 
 class ChangedMeanwhile(TauwatchError):
@@ -62,58 +63,65 @@ class Deployments:
             if history and read_counts(self._store)["scored"]:
                 self._check_fit(history[-1], card)
             try:
-                self._deploy(history[-1] if history else None, card, bundle, "a scorer started with it")
+                self._deploy(history, card, bundle, "a scorer started with it")
                 return
             except ChangedMeanwhile:
                 continue
 
     def deploy(self, card: ModelCard, bundle: bytes, reason: str) -> Deployment:
-        latest = self.latest()
-        if latest:
-            self._check_fit(latest, card)
-        return self._deploy(latest, card, bundle, reason)
+        history = self.history()
+        if history:
+            self._check_fit(history[-1], card)
+        return self._deploy(history, card, bundle, reason)
 
     def shadow(self, card: ModelCard, bundle: bytes, reason: str) -> Deployment:
-        current = self.current()
-        self._check_fit(current, card)
+        history = self._started()
+        self._check_fit(history[-1], card)
         self._keep(card, bundle)
-        return self.change(current, "shadow", reason, shadow=Choice(card.id, card.policy))
+        return self.change(history[-1], "shadow", reason, shadow=priced(card, set_prices(history)))
 
     def stop_shadow(self, reason: str) -> Deployment:
-        return self.change(self._with_shadow(), "shadow", reason, shadow=None)
+        current = self.current()
+        _shadow_of(current)
+        return self.change(current, "shadow", reason, shadow=None)
 
     def promote(self, reason: str, evidence: dict[str, Any]) -> Deployment:
-        current = self._with_shadow()
-        return self.change(current, "promote", reason, evidence, active=current.shadow, shadow=None)
+        history = self._started()
+        active = priced(self.card(_shadow_of(history[-1]).model), set_prices(history))
+        return self.change(history[-1], "promote", reason, evidence, active=active, shadow=None)
 
     def set_threshold(self, threshold: float, reason: str) -> Deployment:
         current = self.current()
         return self.change(current, "set", reason, active=current.active.at(threshold))
 
     def set_costs(self, costs: Costs, keep_threshold: bool, reason: str) -> Deployment:
-        current = self.current()
-        policy = current.active.policy
-        reference = self.card(current.active.model).reference
-        priced = replace(policy, costs=costs) if keep_threshold else repriced(policy, costs, reference)
-        return self.change(current, "costs", reason, active=Choice(current.active.model, priced))
+        """The prices then hold for every model, until they are set again or rolled back."""
+        history = self._started()
+        model, policy = history[-1].active.model, history[-1].active.policy
+        policy = replace(policy, costs=costs) if keep_threshold else repriced(policy, costs, self.card(model).reference)
+        prices = set_prices(history).after_setting(costs)
+        return self._activate(history[-1], "costs", reason, Choice(model, policy), prices)
 
     def roll_back_policy(self, reason: str, seen: int | None = None) -> Deployment:
         """Undo the last change of threshold or costs that still stands. ``seen`` is the revision that was shown."""
-        history = self.history() or [self.current()]
+        history = self._started()
         if seen not in (None, history[-1].revision):
             raise ChangedMeanwhile("the model or threshold has changed since you looked")
-        before = policy_before(history)
-        if before is None:
+        steps = undo_stack(history)[-1]
+        if len(steps) < 2:
             raise TauwatchError("the active model's threshold and costs have no change to roll back")
-        return self.change(history[-1], "rollback", reason, active=before)
+        return self._activate(history[-1], "rollback", reason, *steps[-2])
 
     def roll_back_model(self, reason: str) -> Deployment:
-        """Go back to the model before, with the threshold that it last had."""
-        history = self.history() or [self.current()]
-        models = _undo_stack(history)
+        """Go back to the model before, with the threshold that it last had, moved for any prices set since."""
+        history = self._started()
+        models = undo_stack(history)
         if len(models) < 2:
             raise TauwatchError("there is no earlier model to roll back to")
-        return self.change(history[-1], "rollback_model", reason, active=models[-2][-1], shadow=None)
+        last = models[-2][-1]
+        prices = models[-1][-1].prices.over(last.prices)
+        active = priced(self.card(last.choice.model), prices, last.choice.policy)
+        return self._activate(history[-1], "rollback_model", reason, active, prices)
 
     def change(
         self, base: Deployment, action: Action, reason: str, evidence: dict[str, Any] | None = None, **changes: Any
@@ -125,47 +133,62 @@ class Deployments:
             raise ChangedMeanwhile("the model or threshold was changed at the same moment: look, and try again")
         return changed
 
-    def _deploy(self, base: Deployment | None, card: ModelCard, bundle: bytes, reason: str) -> Deployment:
-        choice = Choice(card.id, card.policy)
+    def _started(self) -> list[Deployment]:
+        """The history, which must have begun."""
+        return self.history() or [self.current()]
+
+    def _deploy(self, history: list[Deployment], card: ModelCard, bundle: bytes, reason: str) -> Deployment:
+        prices = set_prices(history)
+        active = priced(card, prices)
         self._keep(card, bundle)
-        return self.change(base or Deployment(revision=0, active=choice), "deploy", reason, active=choice, shadow=None)
+        base = history[-1] if history else Deployment(revision=0, active=active)
+        return self._activate(base, "deploy", reason, active, prices)
+
+    def _activate(self, base: Deployment, action: Action, reason: str, active: Choice, prices: SetPrices) -> Deployment:
+        """The shadow stays if it can, at the same prices."""
+        shadow = None
+        if base.shadow and base.shadow.model != active.model:
+            card = self.card(base.shadow.model)
+            if misfit := _misfit(self.card(active.model), card):
+                reason += f"; the shadow was dropped, since {misfit}"
+            else:
+                shadow = priced(card, prices)
+        return self.change(base, action, reason, active=active, shadow=shadow)
 
     def _check_fit(self, current: Deployment, card: ModelCard) -> None:
-        if card.id == current.active.model:
-            raise TauwatchError(f"model {card.id} is already active")
-        active, new = self.card(current.active.model).schema, card.schema
-        if not set(active.inputs) & set(new.inputs):
-            raise TauwatchError(f"model {card.id} is for other data: it shares no feature with the active model")
-        if clash := set(active.numeric) & set(new.categorical) | set(active.categorical) & set(new.numeric):
-            raise TauwatchError(f"{min(clash)} is a number to one model and a category to the other")
+        if misfit := _misfit(self.card(current.active.model), card):
+            raise TauwatchError(misfit)
 
     def _keep(self, card: ModelCard, bundle: bytes) -> None:
         self._store.call("hset", self._store.keys.bundles, card.id, bundle)
         self._store.call("hset", self._store.keys.cards, card.id, msgspec.json.encode(card))
 
-    def _with_shadow(self) -> Deployment:
-        current = self.current()
-        if current.shadow is None:
-            raise TauwatchError("there is no shadow model: start one with `tauwatch model shadow BUNDLE`")
-        return current
+
+def priced(card: ModelCard, prices: SetPrices, policy: Policy | None = None) -> Choice:
+    """A model at the set prices, starting from ``policy`` or else from the one that training chose."""
+    policy = policy or card.policy
+    return Choice(card.id, repriced(policy, prices.applied_to(policy.costs), card.reference))
 
 
 def policy_before(history: list[Deployment]) -> Choice | None:
     """Where a rollback of the threshold and costs would go."""
-    policies = _undo_stack(history)[-1] if history else []
-    return policies[-2] if len(policies) > 1 else None
+    steps = undo_stack(history)[-1] if history else []
+    return steps[-2].choice if len(steps) > 1 else None
 
 
-def _undo_stack(history: list[Deployment]) -> list[list[Choice]]:
-    """For each model that a rollback can reach, the policies that it has had."""
-    models: list[list[Choice]] = []
-    for past in history:
-        if past.action in ("deploy", "promote"):
-            models.append([past.active])
-        elif past.action == "rollback_model":
-            models.pop()
-        elif past.action == "rollback":
-            models[-1].pop()
-        elif past.action != "shadow":
-            models[-1].append(past.active)
-    return models
+def _shadow_of(deployment: Deployment) -> Choice:
+    if deployment.shadow is None:
+        raise TauwatchError("there is no shadow model: start one with `tauwatch model shadow BUNDLE`")
+    return deployment.shadow
+
+
+def _misfit(active_card: ModelCard, card: ModelCard) -> str | None:
+    """Why a model cannot run beside the active one, or after it."""
+    active, new = active_card.schema, card.schema
+    if card.id == active_card.id:
+        return f"model {card.id} is already active"
+    if not set(active.inputs) & set(new.inputs):
+        return f"model {card.id} is for other data: it shares no feature with the active model"
+    if clash := set(active.numeric) & set(new.categorical) | set(active.categorical) & set(new.numeric):
+        return f"{min(clash)} is a number to one model and a category to the other"
+    return None

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from tauwatch.domain import Costs, Limits, TauwatchError
+from support.command import tauwatch
+from tauwatch.domain import Choice, Costs, Limits, TauwatchError
+from tauwatch.domain.repricing import repriced
 from tauwatch.stream.deployments import ChangedMeanwhile, Deployments
 
 
@@ -93,3 +95,121 @@ def test_new_prices_break_no_limit(deployments, cards, other):
     threshold = deployments.set_costs(Costs(5000, 1), False, "").active.policy.threshold
     assert threshold < limited.threshold
     assert (cards.scores >= threshold).mean() < 2 * cards.alerts.mean()
+
+
+DEAR = Costs(200, 2)
+
+
+def trained(card, id, costs=None, **schema):
+    policy = replace(card.policy, costs=costs or card.policy.costs)
+    return replace(card, id=id, policy=policy, schema=replace(card.schema, **schema))
+
+
+def at_prices(card, costs):
+    return Choice(card.id, repriced(card.policy, costs, card.reference))
+
+
+def costs_now(deployments):
+    return deployments.current().active.policy.costs
+
+
+def promote(deployments, card):
+    deployments.shadow(card, b"", "")
+    deployments.promote("", {})
+
+
+@pytest.mark.parametrize(
+    "bring_in",
+    [promote, lambda to, card: to.deploy(card, b"", ""), lambda to, card: to.deploy_if_new(card, b"")],
+    ids=["promote", "deploy", "consume"],
+)
+def test_set_prices_stay_through_every_change_of_model(deployments, other, bring_in):
+    own = trained(other, "own", Costs(30, 3))
+    bring_in(deployments, own)
+    assert deployments.current().active == Choice("own", own.policy)
+    deployments.set_costs(DEAR, False, "")
+    same = trained(other, "same", DEAR)
+    bring_in(deployments, same)
+    assert deployments.current().active == Choice("same", same.policy)
+    bring_in(deployments, other)
+    assert deployments.current().active == at_prices(other, DEAR)
+    assert running(deployments)[1] < other.policy.threshold
+    for _ in range(3):
+        assert deployments.roll_back_model("").active.policy.costs == DEAR
+
+
+def test_a_model_rollback_moves_the_last_threshold_to_the_prices_set_since(deployments, cards, other):
+    last = deployments.set_threshold(0.3, "").active
+    deployments.deploy(other, b"", "")
+    deployments.set_costs(DEAR, False, "")
+    assert deployments.roll_back_model("").active.policy == repriced(last.policy, DEAR, other.reference)
+    assert deployments.roll_back_policy("").active == last
+    assert deployments.roll_back_policy("").active.policy == cards.bundle.policy
+    assert deployments.deploy(other, b"", "").active.policy == other.policy
+
+
+def test_a_shadow_follows_the_prices_as_they_are_set_and_rolled_back(deployments, other):
+    deployments.set_costs(Costs(50, 1), False, "")
+    assert deployments.shadow(other, b"", "").shadow == at_prices(other, Costs(50, 1))
+    assert deployments.set_costs(DEAR, True, "").shadow == at_prices(other, DEAR)
+    assert deployments.roll_back_policy("").shadow == at_prices(other, Costs(50, 1))
+    assert deployments.roll_back_policy("").shadow == Choice("other", other.policy)
+
+
+def test_a_model_that_prices_a_miss_at_its_amount_takes_and_sets_only_the_false_alerts_price(deployments, other):
+    by_amount = trained(other, "amount", Costs(80, 1, by_amount=True))
+    deployments.deploy(by_amount, b"", "")
+    deployments.set_costs(Costs(80, 5, by_amount=True), False, "")
+    assert deployments.deploy(other, b"", "").active == at_prices(other, Costs(other.policy.costs.fn, 5))
+    deployments.set_costs(DEAR, False, "")
+    policy = deployments.deploy(by_amount, b"", "").active.policy
+    assert (policy.costs, policy.threshold) == (Costs(80, 2, by_amount=True), 0.77)
+    deployments.set_costs(Costs(80, 7, by_amount=True), False, "")
+    assert deployments.deploy(other, b"", "").active.policy.costs == Costs(200, 7)
+
+
+def test_histories_of_the_first_release_keep_the_prices_that_are_in_force(deployments, cards, other):
+    def as_released(action, **changes):
+        deployments.change(deployments.current(), action, "", **changes)
+
+    first = deployments.set_costs(DEAR, False, "").active
+    deployments.shadow(other, b"", "")
+    as_released("shadow", shadow=Choice("other", other.policy))
+    assert deployments.promote("", {}).active == at_prices(other, DEAR)
+    as_released("rollback_model", active=first)
+    as_released("deploy", active=Choice("other", other.policy))
+    deployments.deploy(trained(other, "third", Costs(30, 3)), b"", "")
+    assert costs_now(deployments) == Costs(30, 3)
+    deployments.set_costs(Costs(70, 1), False, "")
+    as_released("rollback_model", active=Choice("other", other.policy))
+    assert deployments.roll_back_model("").active == first
+    assert deployments.roll_back_policy("").active.policy == cards.bundle.policy
+
+
+def test_the_shadow_stays_unless_it_becomes_active_or_cannot_run_beside_the_active_model(deployments, other):
+    one, two, *_ = other.schema.numeric
+    deployments.shadow(trained(other, "shadow", numeric=(one,), categorical=()), b"", "")
+    shadow = deployments.current().shadow
+    assert deployments.deploy(other, b"", "").shadow == shadow
+    assert deployments.roll_back_model("").shadow == shadow
+    dropped = deployments.deploy(trained(other, "apart", numeric=(two,), categorical=()), b"", "why")
+    assert dropped.shadow is None
+    assert dropped.reason.startswith("why; the shadow was dropped")
+    deployments.shadow(other, b"", "")
+    assert deployments.deploy(other, b"", "").shadow is None
+
+
+def test_a_change_says_whose_prices_hold_and_that_it_dropped_the_shadow(servers, store, cards, other):
+    def said(*command):
+        return tauwatch(*command, env=servers.env | {"TAUWATCH_NAME": store.name}).stdout
+
+    one, two, *_ = other.schema.numeric
+    deployments = Deployments(store)
+    deployments.deploy(trained(other, "first", numeric=(one,), categorical=()), b"", "")
+    deployments.deploy(other, b"", "")
+    deployments.shadow(trained(other, "shadow", numeric=(two,), categorical=()), b"", "")
+    assert "(the model's own prices); shadow model shadow." in said("threshold", "show")
+    deployments.set_costs(DEAR, False, "")
+    assert "a miss costs 200, a false alert 2 (prices set by hand); shadow model shadow cannot run" in said(
+        "model", "rollback"
+    )
