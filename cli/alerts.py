@@ -95,6 +95,45 @@ def resolve(
 
 
 @alerts.command()
+@click.option("--older-than", type=DURATION, required=True, help="By the pipeline's event time. 0s means every alert.")
+@click.option("--group", help="Close them for this group alone.  [default: every group]")
+@json_option
+@server_options
+def close(older_than: float, group: str | None, as_json: bool, servers: Servers) -> None:
+    """Finish old alerts with no verdict, so that they can be trimmed."""
+    from ..stream.alert_upkeep import close_alerts
+
+    closed = close_alerts(servers.store(), older_than, group)
+    if as_json:
+        print_json(closed._asdict())
+        return
+    for name, count in closed.groups.items():
+        click.echo(f"Closed {_alerts(count)} for group {printable(name)}.")
+    if closed.first_younger is not None:
+        click.echo(
+            f"The younger alert {printable(closed.first_younger)} was raised before {_alerts(closed.behind)} of that "
+            "age. Only the reviewers can pass it, and none after it is deleted until it is finished."
+        )
+    _say_deleted(closed.deleted)
+
+
+@alerts.command("remove-group")
+@click.argument("group")
+@json_option
+@server_options
+def remove_group(group: str, as_json: bool, servers: Servers) -> None:
+    """Remove a GROUP that nobody works any more, so that no alert is kept for it."""
+    from ..stream import alert_upkeep
+
+    deleted = alert_upkeep.remove_group(servers.store(), group)
+    if as_json:
+        print_json({"group": group, "deleted": deleted})
+    else:
+        click.echo(f"Group {printable(group)} is removed.")
+        _say_deleted(deleted)
+
+
+@alerts.command()
 @click.option("--out", type=OUTPUT_FILE, help="The CSV file to write.  [default: standard output]")
 @server_options
 def export(out: Path | None, servers: Servers) -> None:
@@ -112,11 +151,20 @@ def export(out: Path | None, servers: Servers) -> None:
         writer.writerow([*Alert.__struct_fields__, "verdict"])
         everything = queue.read()
         while page := list(islice(everything, _EXPORT_PAGE)):
-            verdicts = queue.verdicts([alert.transaction_id for alert in page])
+            verdicts = queue.verdicts(page)
             writer.writerows(
                 [*map(_cell, msgspec.structs.astuple(alert)), verdict]
                 for alert, verdict in zip(page, verdicts, strict=True)
             )
+
+
+def _alerts(count: int) -> str:
+    return f"{count:,} alert{'' if count == 1 else 's'}"
+
+
+def _say_deleted(count: int) -> None:
+    if count:
+        click.echo(f"Redis was short of memory, so the oldest finished alerts were deleted at once: {count:,}.")
 
 
 def _cell(value: object) -> object:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .alert_queue import REVIEWERS
+from .alert_upkeep import REVIEWERS, read_groups
 from .store import Store
 
 # What the three indexes hold for an alert, and what the stream adds to the length of its values.
@@ -22,33 +22,36 @@ class Backlog(NamedTuple):
 def read_backlog(store: Store) -> Backlog:
     oldest = store.call("xrange", store.keys.alerts, count=1)
     alerts = store.call("xlen", store.keys.alerts)
-    groups = store.call("xinfo_groups", store.keys.alerts) if store.call("exists", store.keys.alerts) else []
+    groups = read_groups(store)
     if not oldest:
-        return Backlog(0, 0, 0, groups[0]["name"].decode(errors="replace") if groups else None)
+        return Backlog(0, 0, 0, min(groups, default=None))
     entry, fields = oldest[0]
     size = alerts * (_OVERHEAD_BYTES + sum(map(len, fields.values())))
-    if not groups:
-        return Backlog(alerts, size, alerts, None)
-    blocks, count, name = max(
-        (_is_open(store, group, entry, fields[b"transaction_id"]), _open_count(store, group, alerts), group["name"])
-        for group in groups
-    )
-    return Backlog(alerts, size, alerts if blocks else min(count, alerts), name.decode(errors="replace"))
+    waiting = _is_waiting(store, entry, fields[b"transaction_id"]), store.call("zcard", store.keys.waiting)
+    behind = {name: _behind(store, group, entry, alerts, waiting) for name, group in groups.items()}
+    furthest = max(behind, key=behind.__getitem__, default=None)
+    oldest_is_open, count = waiting if furthest is None else behind[furthest]
+    return Backlog(alerts, size, alerts if oldest_is_open else min(count, alerts), furthest)
 
 
-def _open_count(store: Store, group: dict[str, Any], alerts: int) -> int:
+def _behind(
+    store: Store, group: dict[str, Any], oldest: bytes, alerts: int, waiting: tuple[bool, int]
+) -> tuple[bool, int]:
+    """Whether a group has yet to finish the oldest alert, and how many it has yet to finish."""
+    is_held = bool(store.call("xpending_range", store.keys.alerts, group["name"], oldest, oldest, 1))
+    is_unread = _position(oldest) > _position(group["last-delivered-id"])
     if group["name"] == REVIEWERS.encode():
-        return store.call("zcard", store.keys.waiting)
+        return is_held or (is_unread and waiting[0]), waiting[1]
     # Redis does not know the lag of a group whose position was set by hand.
-    return group["pending"] + (alerts if group["lag"] is None else group["lag"])
+    return is_held or is_unread, group["pending"] + (alerts if group["lag"] is None else group["lag"])
 
 
-def _is_open(store: Store, group: dict[str, Any], entry: bytes, id: bytes) -> bool:
-    if store.call("xpending_range", store.keys.alerts, group["name"], entry, entry, 1):
-        return True
-    if _position(entry) <= _position(group["last-delivered-id"]):
-        return False
-    return group["name"] != REVIEWERS.encode() or store.call("zscore", store.keys.waiting, id) is not None
+def _is_waiting(store: Store, entry: bytes, id: bytes) -> bool:
+    """``lua/alert_index.lua`` says how alerts are named."""
+    is_last = (store.call("hget", store.keys.entries, id) or b"").partition(b" ")[0] == entry
+    name = id if is_last else b"\xff" + entry
+    is_indexed = store.call("hexists", store.keys.entries, name)
+    return not is_indexed or store.call("zscore", store.keys.waiting, name) is not None
 
 
 def _position(entry: bytes) -> list[int]:

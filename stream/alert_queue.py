@@ -1,20 +1,24 @@
 """Working the alerts, on Redis consumer groups."""
 
+import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, Literal
 
-from ..domain import Alert, TauwatchError
+from ..domain import Alert, ServerUnavailable, TauwatchError
+from .alert_upkeep import REVIEWERS, SCRIPT_PAGE, tidy
 from .entries import before_last, from_entry, read_entries
 from .monitor_store import event_time_now
 from .store import Store
 from .workers import new_worker_id
 
-REVIEWERS = "reviewers"
+log = logging.getLogger(__name__)
+
 ALERTS_KEPT = 100_000
 Verdict = Literal["fraud", "legitimate"]
-_SCRIPT_PAGE = 500
 _BLOCK_SECONDS = 1.0
+_RETRY_SECONDS = 0.5
 
 
 class AlertQueue:
@@ -41,9 +45,19 @@ class AlertQueue:
         self._scanned_to: bytes | str = "0-0"
 
     def __iter__(self) -> Iterator[Alert]:
-        """Alerts one by one, oldest first, without end."""
+        """Alerts one by one, oldest first, without end. It waits while Redis is away."""
+        away = False
         while True:
-            yield from self.take(wait=_BLOCK_SECONDS)
+            try:
+                taken = self.take(wait=_BLOCK_SECONDS)
+            except ServerUnavailable as error:
+                if not away:
+                    log.warning("Waiting: %s", error)
+                away = True
+                time.sleep(_RETRY_SECONDS)
+            else:
+                away = False
+                yield from taken
 
     def take(self, count: int = 1, *, largest_first: bool = False, wait: float = 0.0) -> list[Alert]:
         """Up to ``count`` alerts that nobody in the group is working on, waiting up to ``wait`` seconds for one."""
@@ -55,7 +69,8 @@ class AlertQueue:
         while True:
             newest = before_last(self._store, self._alerts, 0)
             self._join()
-            entries = self._review("largest", count) if largest_first else self._oldest(count)
+            # An alert that is missing from the index has no rank, so it comes last.
+            entries = (self._review("largest", count) if largest_first else []) or self._oldest(count)
             left = deadline - time.monotonic()
             if entries or left <= 0:
                 return [from_entry(fields, Alert) for _, fields in entries]
@@ -80,7 +95,7 @@ class AlertQueue:
 
     def ack(self, alert: Alert | str) -> None:
         """Finish an alert for this group, with no verdict."""
-        self._settle(alert, "", 0)
+        self._settle(alert, "", 0, 0)
 
     def waiting(self) -> int:
         """How many alerts the reviewers have yet to settle."""
@@ -96,33 +111,27 @@ class AlertQueue:
         after = b"0-0" if last is None else before_last(self._store, self._alerts, last)
         return (from_entry(fields, Alert) for _, fields in read_entries(self._store, self._alerts, after, follow))
 
-    def verdicts(self, ids: list[str]) -> list[str]:
-        """Each alert's verdict, or "" where it has none."""
-        stored = self._store.call("hmget", self._store.keys.entries, ids)
-        return [(entry or b"").decode().partition(" ")[2].partition(" ")[0] for entry in stored]
+    def verdicts(self, ids: Sequence[Alert | str]) -> list[str]:
+        """Each alert's verdict, or "" where it has none. An id alone means its latest alert."""
+        pages = (chain(*map(_identity, page)) for page in _pages(ids))
+        return [verdict.decode() for page in pages for verdict in self._store.run("alert_verdicts", *page)]
 
     def trim(self, kept: int = ALERTS_KEPT) -> None:
-        """Delete alerts that every group has finished, except the newest ``kept``. The monitor calls this."""
-        if self._store.call("xlen", self._alerts) <= kept:
-            return
-        if any(group["name"].decode() == REVIEWERS for group in self._store.call("xinfo_groups", self._alerts)):
-            while self._store.run("reviewers", "oldest", REVIEWERS, self.worker, 0)[1]:
-                pass
-        while self._store.run("trim_alerts", kept, _SCRIPT_PAGE):
-            pass
+        """Delete alerts that every group has finished, except the newest ``kept``. The monitor calls this.
+
+        Fewer are kept while Redis is nearly full. A long job takes several calls.
+        """
+        tidy(self._store, kept)
 
     def _join(self) -> None:
         """On every take, since the group is lost when Redis is reset or restored."""
-        try:
-            self._store.call("xgroup_create", self._alerts, self.group, "0", mkstream=True)
-        except TauwatchError as error:
-            if "BUSYGROUP" not in str(error):
-                raise
+        self._store.run("join_group", self.group)
 
     def _oldest(self, count: int) -> list[Any]:
         self._scanned_to, abandoned, *_ = self._store.call(
             "xautoclaim", self._alerts, self.group, self.worker, self._abandoned_ms, self._scanned_to, count
         )
+        abandoned = self._indexed(abandoned)
         room = count - len(abandoned)
         if not room:
             return abandoned
@@ -130,26 +139,47 @@ class AlertQueue:
 
     def _read(self, after: str, count: int | None) -> list[Any]:
         reply = self._store.call("xreadgroup", self.group, self.worker, {self._alerts: after}, count)
-        return reply[0][1] if reply else []
+        return self._indexed(reply[0][1] if reply else [])
+
+    def _indexed(self, entries: list[Any]) -> list[Any]:
+        """Those that are still in the stream, each of which can then be finished by its id."""
+        if deleted := [entry for entry, fields in entries if entry and not fields]:
+            self._store.call("xack", self._alerts, self.group, *deleted)
+        entries = [(entry, fields) for entry, fields in entries if fields]
+        for page in _pages(entries):
+            self._store.run("index_alerts", *chain(*((entry, fields[b"transaction_id"]) for entry, fields in page)))
+        return entries
 
     def _review(self, order: str, count: int) -> list[Any]:
         entries: list[Any] = []
         while len(entries) < count:
-            wanted = min(count - len(entries), _SCRIPT_PAGE)
-            taken, stopped_early = self._store.run(
-                "reviewers", order, REVIEWERS, self.worker, wanted, self._abandoned_ms
-            )
+            wanted = min(count - len(entries), SCRIPT_PAGE)
+            taken, stopped_early = self._store.run("reviewers", order, self.worker, wanted, self._abandoned_ms)
             entries += [(entry, _fields(flat)) for entry, flat in taken]
             if len(taken) < wanted and not stopped_early:
                 break
         return entries
 
     def _settle(self, alert: Alert | str, *verdict: Any) -> bytes:
-        id = alert if isinstance(alert, str) else alert.transaction_id
-        outcome = self._store.run("settle", id, self.group, REVIEWERS, *verdict)
-        if outcome == b"unknown":
+        id, event_time = _identity(alert)
+        arguments = (id, event_time, self.group, self.worker, *verdict)
+        outcome = self._store.run("settle", *arguments)
+        if outcome == b"not indexed":
+            everything = read_entries(self._store, self._alerts)
+            self._indexed([(entry, fields) for entry, fields in everything if fields[b"transaction_id"] == id.encode()])
+            outcome = self._store.run("settle", *arguments)
+        if outcome in (b"unknown", b"not indexed"):
             raise TauwatchError(f"pipeline {self._store.name!r} has no alert for transaction {id!r}")
         return outcome
+
+
+def _identity(alert: Alert | str) -> tuple[str, float | str]:
+    """An id may be used again beyond the horizon, so the event time tells its alerts apart."""
+    return (alert, "") if isinstance(alert, str) else (alert.transaction_id, float(alert.event_time))
+
+
+def _pages(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (values[first : first + SCRIPT_PAGE] for first in range(0, len(values), SCRIPT_PAGE))
 
 
 def _fields(flat: list[bytes]) -> dict[bytes, bytes]:

@@ -1,15 +1,38 @@
 -- Adds alerts to the queue. `alerts` holds the values of `fields` for one alert after another.
 
+-- include alert_index
+
+-- What `entries` holds for each alert's id, in one call for a page of them.
+local function stored_entries(fields, alerts)
+  local stored, ids, column = {}, {}, 0
+  for place, field in ipairs(fields) do
+    if field == 'transaction_id' then column = place end
+  end
+  for place = column, #alerts, #fields do
+    ids[#ids + 1] = alerts[place]
+    if #ids == 1000 or place + #fields > #alerts then
+      for number, found in ipairs(redis.call('HMGET', key.entries, unpack(ids))) do
+        if found then stored[ids[number]] = found end
+      end
+      ids = {}
+    end
+  end
+  return stored
+end
+
 local function raise_alerts(fields, alerts)
-  local raised, resent = 0, 0
+  local raised, resent, stored = 0, 0, stored_entries(fields, alerts)
   for first = 0, #alerts - 1, #fields do
     local entry = {}
     for place, field in ipairs(fields) do entry[2 * place - 1], entry[2 * place] = field, alerts[first + place] end
     local alert = named(entry)
-    -- Offsets stop redelivery. This stops a transaction that was sent twice.
-    if redis.call('ZADD', key.alerted, 'NX', alert.event_time, alert.transaction_id) == 1 then
-      redis.call('HSET', key.entries, alert.transaction_id, redis.call('XADD', key.alerts, '*', unpack(entry)))
-      redis.call('ZADD', key.waiting, alert.expected_loss, alert.transaction_id)
+    local id = alert.transaction_id
+    -- Offsets stop redelivery. This stops a transaction that was sent twice: by its alert, or else over the horizon.
+    local has_alert = stored[id] and #at_time(alerts_of(id), tonumber(alert.event_time)) > 0
+    if not has_alert and redis.call('ZADD', key.alerted, 'NX', alert.event_time, id) == 1 then
+      if stored[id] then add_earlier(id, stored[id], redis.call('ZSCORE', key.waiting, id)) end
+      redis.call('HSET', key.entries, id, redis.call('XADD', key.alerts, '*', unpack(entry)))
+      redis.call('ZADD', key.waiting, alert.expected_loss, id)
       raised = raised + 1
     else
       resent = resent + 1

@@ -1,25 +1,47 @@
 -- Acknowledges an alert and records its verdict, if one is given. Replies with what happened.
 
-local id, group, reviewers, verdict, may_correct = argument(), argument(), argument(), argument(), argument()
-local stored = redis.call('HGET', key.entries, id)
-if not stored then return 'unknown' end
-local entry, earlier, earlier_time = string.match(stored, '(%S+) ?(%S*) ?(%S*)')
-local outcome = 'unchanged'
+-- include alert_groups
 
-if verdict ~= '' and verdict ~= earlier and (earlier == '' or may_correct == '1') then
-  local raised_at = redis.call('ZSCORE', key.alerted, id) or '0'
-  local time = argument()
-  if tonumber(time) < tonumber(raised_at) then time = raised_at end
-  -- The later label wins, so a correction is later even if the pipeline's clock has stood still.
-  if earlier ~= '' and tonumber(time) <= tonumber(earlier_time) then time = string.format('%.3f', earlier_time + 0.002) end
-  redis.call('XADD', key.verdicts, '*', 'transaction_id', id, 'is_fraud', verdict == 'fraud' and 'true' or 'false',
-    'event_time', time, 'source', 'review')
-  redis.call('HSET', key.entries, id, entry .. ' ' .. verdict .. ' ' .. time)
-  outcome = earlier == '' and 'recorded' or 'corrected'
+local id, event_time, group, worker = argument(), tonumber(argument()), argument(), argument()
+local verdict, may_correct, known_at = argument(), argument(), argument()
+local all = alerts_of(id)
+if #all == 0 then return 'unknown' end
+
+-- An id alone means the oldest alert that the worker holds, or that the group holds, or else the newest that waits.
+local function meant()
+  local in_hand, held, waiting = nil, nil, {}
+  local has_group = positions()[group]
+  for _, alert in ipairs(all) do
+    local holder = has_group and pending(group, alert.entry)
+    if holder and holder[2] == worker then in_hand = in_hand or alert end
+    if holder then held = held or alert end
+    if is_waiting(alert.name) then waiting[#waiting + 1] = alert end
+  end
+  return in_hand or held or latest(waiting) or latest(all)
 end
-redis.call('XACK', key.alerts, group, entry)
-if verdict ~= '' or group == reviewers then
-  redis.call('XACK', key.alerts, reviewers, entry)
-  redis.call('ZREM', key.waiting, id)
+
+local alerts = at_time(all, event_time or (#all == 1 and all[1] or meant()).time)
+if #alerts == 0 then return 'not indexed' end
+local earlier, outcome = with_verdict(alerts), 'unchanged'
+
+allow_writes()
+if verdict ~= '' and (not earlier or may_correct == '1' and verdict ~= earlier.verdict) then
+  local newest = latest(alerts)
+  if tonumber(known_at) < newest.time then known_at = newest.event_time end
+  -- The later label wins, so a correction is later even if the pipeline's clock has stood still.
+  if earlier and tonumber(known_at) <= tonumber(earlier.known_at) then
+    known_at = string.format('%.3f', earlier.known_at + 0.002)
+  end
+  -- Labels are joined by id, so one for an earlier transaction would be taken for the latest's.
+  if newest.time == latest(all).time then
+    redis.call('XADD', key.verdicts, '*', 'transaction_id', id, 'is_fraud', verdict == 'fraud' and 'true' or 'false',
+      'event_time', known_at, 'source', 'review', 'alert_time', newest.event_time)
+  end
+  for _, alert in ipairs(alerts) do set_verdict(alert, verdict, known_at) end
+  outcome = earlier and 'corrected' or 'recorded'
+end
+for _, alert in ipairs(alerts) do
+  redis.call('XACK', key.alerts, group, alert.entry)
+  if verdict ~= '' or group == REVIEWERS then finish_review(alert) end
 end
 return outcome

@@ -1,27 +1,26 @@
--- Deletes a page of the oldest alerts beyond the newest `kept`, if every group has acknowledged them.
+-- Deletes a page of the oldest alerts beyond the newest `kept`, if every group has finished them. Replies how many.
+
+-- include alert_groups
 
 local kept, page = tonumber(argument()), tonumber(argument())
 local spare = math.min(redis.call('XLEN', key.alerts) - kept, page)
 if spare <= 0 then return 0 end
 
-local groups = redis.call('XINFO', 'GROUPS', key.alerts)
-if #groups == 0 then return 0 end
-local done
-for _, info in ipairs(groups) do
-  local group = named(info)
-  local held = redis.call('XPENDING', key.alerts, group.name, '-', '+', 1)[1]
-  done = redis.call('XRANGE', key.alerts, '-', group['last-delivered-id'], 'COUNT', spare)
-  if held then spare = math.min(#done, #redis.call('XRANGE', key.alerts, '-', '(' .. held[1], 'COUNT', spare))
-  else spare = #done end
-  if spare == 0 then return 0 end
+local groups, through, first_held = positions(), nil, nil
+for group, delivered in pairs(groups) do
+  local held = redis.call('XPENDING', key.alerts, group, '-', '+', 1)[1]
+  if not through or is_after(through, delivered) then through = delivered end
+  if held and (not first_held or is_after(first_held, held[1])) then first_held = held[1] end
 end
+if first_held and not is_after(first_held, through) then through = '(' .. first_held end
 
-for place = 1, spare do
-  local id = named(done[place][2]).transaction_id
-  -- An id that came again after the horizon has a newer entry.
-  if string.match(redis.call('HGET', key.entries, id) or '', '%S*') == done[place][1] then
-    redis.call('HDEL', key.entries, id)
-    redis.call('ZREM', key.waiting, id)
-  end
+local done = 0
+for _, alert in ipairs(redis.call('XRANGE', key.alerts, '-', through or '+', 'COUNT', spare)) do
+  local id = named(alert[2]).transaction_id
+  -- The dashboard and `close` settle alerts with no group.
+  if not next(groups) and is_waiting(indexed(alert[1], id)) then break end
+  forget(id, alert[1])
+  done = done + 1
 end
-return redis.call('XTRIM', key.alerts, 'MAXLEN', redis.call('XLEN', key.alerts) - spare)
+if done == 0 then return 0 end
+return redis.call('XTRIM', key.alerts, 'MAXLEN', redis.call('XLEN', key.alerts) - done)

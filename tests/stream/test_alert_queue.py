@@ -5,6 +5,7 @@ import time
 import pytest
 
 from support.alerts import alert, raise_alerts
+from tauwatch.domain import ServerUnavailable
 from tauwatch.stream import AlertQueue, TauwatchError
 from tauwatch.stream.label_wire import read_verdicts
 
@@ -135,3 +136,63 @@ def test_whatever_reviewers_do_each_alert_is_handed_out_once(store, seed):
             waiting = [id for id in waiting if id not in expected]
             held += expected
     assert workers[0].waiting() == len(waiting) + len(held)
+
+
+def test_iterating_waits_out_an_outage(filled, monkeypatch):
+    run, outages = filled.run, [ServerUnavailable("away")]
+
+    def flaky(*arguments):
+        if outages:
+            raise outages.pop()
+        return run(*arguments)
+
+    monkeypatch.setattr(filled, "run", flaky)
+    assert (next(iter(AlertQueue(filled))), outages) == (alert("a", 5), [])
+
+
+def test_a_verdict_that_was_written_with_plain_commands_settles_its_alert(filled):
+    queue = AlertQueue(filled)
+    for fields in (
+        {"transaction_id": "a", "is_fraud": "TRUE", "source": "review"},
+        {"transaction_id": "b", "is_fraud": "0", "event_time": "2024-05-01T00:00:00Z"},
+        {"transaction_id": "c", "is_fraud": "true", "source": "chargeback"},
+        {"transaction_id": "d", "is_fraud": "perhaps"},
+        {"is_fraud": "true"},
+        {"transaction_id": "e", "is_fraud": "true"},
+    ):
+        filled.call("xadd", filled.keys.verdicts, fields)
+    queue.resolve("e", "legitimate")
+    queue.trim()
+    assert queue.verdicts(list("abcde")) == ["fraud", "legitimate", "", "", "legitimate"]
+    assert (queue.waiting(), ids(queue.take(9))) == (2, "cd")
+    assert queue.resolve("b", "fraud", correct=True)
+
+
+def test_settled_alerts_are_trimmed_where_there_is_no_group(filled):
+    queue = AlertQueue(filled)
+    for id in "abd":
+        queue.resolve(id, "fraud")
+    queue.trim(0)
+    assert ids(queue.read()) == "cde"
+
+
+def test_workers_that_hold_nothing_do_not_pile_up(store):
+    raise_alerts(store, [alert(str(number)) for number in range(150)])
+    holder = AlertQueue(store)
+    held = holder.take()
+    for _ in range(149):
+        worker = AlertQueue(store)
+        worker.ack(worker.take()[0])
+    holder.trim()
+    assert store.call("xinfo_groups", store.keys.alerts)[0]["consumers"] <= 100
+    assert holder.held() == held
+
+
+@pytest.mark.parametrize("group", ["reviewers", "audit"])
+def test_entries_that_were_deleted_by_hand_are_passed_over(filled, group):
+    queue = AlertQueue(filled, group=group)
+    queue.take(2)
+    filled.call("xtrim", filled.keys.alerts, 1, approximate=False)
+    assert (queue.held(), ids(queue.largest(9))) == ([], "e")
+    assert ids(AlertQueue(filled).take(9, largest_first=True)) == "e"
+    assert queue.waiting() == 1
