@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..domain import Alert, Flag, Schema
+from ..domain import Alert, Flag, Reason, Schema
 from ..domain.raised import RaisedFlag
 from ..domain.snapshot import Cost
 from ..domain.times import format_time
@@ -48,11 +48,13 @@ def flag_line(flag: Flag, schema: Schema | None) -> str:
     return f"{when(flag.event_time, schema)}  {flag.id} ({state}): {printable(flag.message)}"
 
 
+def _reason_text(reason: Reason) -> str:
+    value = "hidden" if reason.hidden else "missing" if reason.value is None else reason.value
+    return f"{reason.feature} = {value} (+{reason.contribution:.2f})"
+
+
 def alert_line(alert: Alert, schema: Schema | None) -> str:
-    reasons = ", ".join(
-        f"{reason.feature} = {'missing' if reason.value is None else reason.value} (+{reason.contribution:.2f})"
-        for reason in alert.reasons
-    )
+    reasons = ", ".join(map(_reason_text, alert.reasons))
     fields = "".join(f"  {name}={value}" for name, value in alert.fields.items())
     return printable(
         f"{alert.transaction_id}  {when(alert.event_time, schema)}  score {alert.score:.3f}  "

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ..domain import TauwatchError
 from .dialect import Dialect
-from .sheet import shown
+from .quoting import quoted
 
 MAX_LINE = 1 << 20
 
@@ -56,7 +56,7 @@ def numbered_rows(
                 cause = "Was the file cut off?" if len(cells) < named else "Does a value hold the separator?"
                 raise TauwatchError(
                     f"{name}, line {line}: the header on line {dialect.header_lines} has {named} columns, but the row "
-                    f"that starts {shown(cells[0])} has {len(cells)}. {cause}"
+                    f"that starts with {quoted(cells[0])} has {len(cells)}. {cause}"
                 )
             else:
                 yield line, cells[:width] + [""] * (width - len(cells))

@@ -1,12 +1,16 @@
 """The data sets that are known by their columns."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..domain import Schema
 from ..domain.times import DAY, HOUR
 from .names import RESERVED, TIME, is_index, key
-from .sheet import Sheet
+
+if TYPE_CHECKING:
+    from .sheet import Sheet
 
 
 class DataSet(NamedTuple):

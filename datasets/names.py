@@ -46,6 +46,10 @@ _IDENTIFIER = re.compile(
     r"card|account|customer|user|(\w+ )*(id|uuid|guid|ref|reference|hash|token|fingerprint|number|no|nr"
     r"|(cc|card|acct|trans) num|(user|customer|card|account|order|device|merchant|session|terminal|transaction)id)"
 )
+_THING = re.compile(
+    r"(\w+ )*(merchant|shop|store|terminal|product|category|mcc|channel|type|brand|currency|country|browser|bank)"
+    r"( name| id| code)?"
+)
 _DATE = re.compile(r"time|step|year|(\w+ )*(date|datetime|timestamp|ts|dt|at|epoch|(unix|event) time)")
 
 
@@ -69,6 +73,15 @@ def is_index(name: str) -> bool:
 
 def tells_label(name: str) -> bool:
     return bool(_LEAK.fullmatch(_words(name))) and not _HISTORY.fullmatch(_words(name))
+
+
+def names_things(name: str) -> bool:
+    """Whether a column of this name holds shops, products, kinds of payment and the like."""
+    return bool(_THING.fullmatch(_words(name)))
+
+
+def names_people(name: str) -> bool:
+    return unfit_by_name(name) in ("personal", "an id") and not names_things(name)
 
 
 def unfit_by_name(name: str) -> str | None:

@@ -3,6 +3,8 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +13,16 @@ from numpy.typing import NDArray
 
 from ..domain import Schema, TauwatchError
 from .arrays import first_filled
+from .cards import Cards
 from .choices import ColumnChoices
 from .known import ALIASES, locate
 from .names import key, tells_label, unfit_by_name
-from .numbers import all_plain, mostly_numbers
+from .numbers import all_plain, mostly_numbers, read_numbers
+from .personal import judge, judged_rows
 from .roles import Roles, spare_columns
 from .sheet import Cells, Kind, Sheet, listed
 from .unfit import LEAK, unfit_by_values
+from .words import read_text
 
 log = logging.getLogger(__name__)
 
@@ -72,12 +77,27 @@ class Selection:
         self, cells: Mapping[str, Cells], times: NDArray[np.float64], frauds: NDArray[np.bool_] | None
     ) -> Schema:
         """The schema with its features, given the columns of ``kinds``."""
+        rows = judged_rows(len(times))
+
+        def judged(name: str) -> Cells:
+            return Cells(self._sheet, name, cells[name].values.take(rows))
+
+        @cache
+        def cards() -> Cards:
+            return Cards(read_text(judged(self._roles.entity)) if self._roles.entity else None, len(rows))
+
+        def identifies(name: str, is_number: bool) -> bool:
+            values = _as_numbers(judged(name)) if is_number else read_text(judged(name))
+            return judge(name, values, is_number, cards()).identifies
+
         numeric, categorical = [], []
         for name in self.kinds:
             values = cells[name].values
             is_number = name not in self._codes and (name in self._numbers or _holds_numbers(values))
             if name not in self._trusted and (reason := unfit_by_values(values, is_number, times, frauds)):
                 self._left_out[name] = reason
+            elif name not in self._trusted and identifies(name, is_number):
+                self._left_out[name] = "personal"
             else:
                 (numeric if is_number else categorical).append(self._own_name(name))
         self._report(numeric + categorical)
@@ -107,6 +127,14 @@ class Selection:
             log.info("Features: %s", listed(features, most=40))
         if left_out:
             log.info("Left out, unless named in --include: %s", left_out)
+
+
+def _as_numbers(cells: Cells) -> pa.Array | pa.ChunkedArray:
+    """Under either decimal mark. A bad cell is reported when the features are read."""
+    for decimal in (None, ".", ","):
+        with suppress(TauwatchError):
+            return read_numbers({cells.name: cells}, decimal)[cells.name]
+    return pa.nulls(len(cells.values), pa.float64())
 
 
 def _holds_numbers(values: pa.Array | pa.ChunkedArray) -> bool:

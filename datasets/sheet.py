@@ -11,7 +11,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..domain import TauwatchError
-from .names import key
+from .names import key, unfit_by_name
+from .quoting import quoted, shown
 
 MAX_COLUMNS = 10_000
 SAMPLE_ROWS = 200
@@ -19,13 +20,7 @@ SAMPLE_ROWS = 200
 Kind = Literal["number", "category", "text"]
 """What a column is expected to hold. It only lets a sheet read it faster: the cells may still come as anything."""
 
-_CARD_NUMBER = re.compile(r"\d(?:[ ,.\xa0-]?\d){11,}")
-
-
-def shown(value: object) -> str:
-    """A value for a message: short, and with no card number in it."""
-    text = _CARD_NUMBER.sub(lambda number: "…" + number[0][-4:], str(value))
-    return repr(text if len(text) <= 60 else text[:60] + "…")
+_FIGURE = re.compile(r"-?\d+[.,]\d+|\d{6,}|\d+[-/.]\d+[-/.]\d+.*")
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
@@ -70,7 +65,12 @@ class Sheet(ABC):
 
     def lacks(self, what: str, advice: str = "") -> TauwatchError:
         advice = advice and f": {advice}"
-        return TauwatchError(f"{self.name} has no {what}{advice}. Its columns are {listed(self.names)}")
+        found = f"Its columns are {listed(self.names)}"
+        # A file with no header has somebody's row in its place.
+        if figures := list(filter(_FIGURE.fullmatch, self.names)):
+            longest = max(figures, key=lambda figure: sum(map(str.isdigit, figure)))
+            found = f"Is its header missing? The first row has {quoted(longest)}"
+        return TauwatchError(f"{self.name} has no {what}{advice}. {found}")
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ class Cells:
         value = self.values[row].as_py()
         if isinstance(value, float) and value.is_integer() and abs(value) < 1e19:
             value = int(value)
-        cell = "an empty cell" if value in (None, "") else shown(value)
+        is_personal = unfit_by_name(self.name) == "personal"
+        cell = "an empty cell" if value in (None, "") else "the value" if is_personal else quoted(str(value))
         return TauwatchError(f"{self.sheet.name}, {self.sheet.place(row)}, column {shown(self.name)}: {cell} {problem}")
 
     def refuse(self, bad: NDArray[np.bool_], problem: str) -> None:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from .arrays import from_numpy, matching, pc, texts, to_numpy, whole
 from .dates import DATE
 from .numbers import MISSING, all_plain
+from .personal import CONTACT
 
 USUAL_CATEGORIES = 1_000
 LEAK = "gives the label away"
@@ -19,7 +20,7 @@ _FEW_WORDS = 10
 _LONG_NUMBER = r"^\d{9,}(\.0)?$|^\d{1,3}([,.\pZ]\d{3}){3,}$|^\d(\.\d+)?[eE]\+(0?9|[1-9]\d)$"
 _TEXT_PATTERNS = {
     "a date or time": DATE + r"|^\d{1,2}:\d\d",
-    "personal": r"^\S+@\S+\.\S+$|^\d{1,3}(\.\d{1,3}){3}$|^\+?\d[\d ()-]{9,}$",
+    "personal": CONTACT,
     "free text": r"^.{60}|^(\S+ +){7}",
 }
 

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 MAX_ID_BYTES = 256
 
+_MOST_LABELS = 5
 _FRAUD = {"1", "true", "t", "yes", "y", "fraud", "fraudulent", "chargeback"}
 _LEGITIMATE = {
     "0", "false", "f", "no", "n", "legitimate", "legit", "genuine", "normal", "valid", "ok", "notfraud", "nonfraud",
@@ -104,7 +105,9 @@ def read_frauds(cells: Cells, fraud_values: tuple[str, ...]) -> tuple[NDArray[np
     frauds = among(set(map(_label_word, fraud_values)) or _FRAUD)
     if fraud_values:
         if not frauds.any():
-            log.warning("No label in %r is one of --fraud-values; it has %s", cells.name, listed(spellings))
+            # More values than labels have means the wrong column, which may be one of names.
+            found = listed(spellings) if len(spellings) <= _MOST_LABELS else f"{len(spellings):,} different values"
+            log.warning("No label in %r is one of --fraud-values; it has %s", cells.name, found)
         return frauds, np.zeros_like(frauds)
     legitimate, blank = among(_LEGITIMATE), among(set(map(_label_word, MISSING)))
     advice = "Use 1 and 0, true and false, or yes and no, or name the labels that mean fraud with --fraud-values"

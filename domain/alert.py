@@ -3,12 +3,14 @@
 from msgspec import Struct
 
 
-class Reason(Struct, frozen=True):
+class Reason(Struct, frozen=True, omit_defaults=True):
     """How much one feature added to a score."""
 
     feature: str
     value: float | str | None
     contribution: float
+    hidden: bool = False
+    """The transaction has a value, which may be personal and so is not given."""
 
 
 class Alert(Struct, frozen=True, kw_only=True):

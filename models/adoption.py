@@ -20,6 +20,7 @@ from .features import Encoding, Features, learn_encoding
 from .forest import Forest
 from .options import TrainingOptions
 from .prepared import FEWEST_IN_A_PART, check_enough, typical_costs
+from .privacy import with_privacy
 from .reference import make_reference, transactions_per_day
 from .rows import Scored
 from .seen import remember
@@ -59,7 +60,8 @@ def bundle_from_sklearn(
     frauds, weights = known_labels(table, options.labels_as_of)
     check_enough("the validation table", frauds, FEWEST_IN_A_PART)
     transactions = table.transactions()
-    encoded = Features(schema, Encoding((), (), learn_encoding(schema, transactions).bin_edges))
+    encoding = Encoding((), (), learn_encoding(schema, transactions).bin_edges)
+    encoded = Features(schema, with_privacy(encoding, table, np.arange(len(table))))
     scores = forest.score(encoded.matrix(transactions))
     rows = Scored(scores, frauds, transactions.amounts, weights, transactions_per_day(table.times, table.times))
     policy = choose_policy(rows, options.rule, typical_costs(options.costs, rows.amounts[frauds]), options.limits)

@@ -75,7 +75,7 @@ class Bundle:
         largest = np.take_along_axis(contributions, order, axis=1)
         return [
             [
-                Reason(features.names[feature], features.value(transactions, inputs, row, feature), contribution)
+                features.reason(transactions, inputs, row, feature, contribution)
                 for feature, contribution in zip(*ranked, strict=True)
                 if contribution > 0
             ]
@@ -86,7 +86,7 @@ class Bundle:
         return np.add.reduceat(self.forest.contributions(inputs), self.features.starts, axis=1)
 
     def unseen_categories(self, transactions: Transactions) -> int:
-        """How many text values training never met. Each scores as a rare value does."""
+        """How many text values training never met, or met on only a few cards. Each scores as a rare one does."""
         return self.features.unseen(transactions)
 
     def feature_bins(self, transactions: Transactions) -> NDArray[np.uint8]:
@@ -126,7 +126,7 @@ class Bundle:
 
 
 def make_card(features: Features, forest: Forest, policy: Policy, reference: Reference, description: str) -> ModelCard:
-    """The id is a hash of all that bears on decisions, so the same training gives the same id."""
+    """The id is a hash of all that bears on alerts, so the same training gives the same id."""
     content = msgspec.msgpack.encode((features.schema, features.encoding, _plain(forest), policy, reference))
     return ModelCard(hashlib.sha256(content).hexdigest()[:12], features.schema, policy, reference, description)
 

@@ -8,13 +8,15 @@ from typing import Any, Literal, Self
 import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..domain import ModelCard, TauwatchError
 from .features import Encoding
+from .migration import from_format_1
 from .seen import SeenRows
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 500 << 20
 """Packed or unpacked. A pipeline keeps a bundle in one Redis string, which holds 512 MiB."""
 
@@ -58,9 +60,9 @@ def unpack(data: bytes) -> Contents:
     if len(data) < _HEADER.size:
         raise TauwatchError("the bundle is cut short")
     _, version, checksum = _HEADER.unpack_from(data)
-    if version != FORMAT_VERSION:
+    if version not in (1, FORMAT_VERSION):
         raise TauwatchError(
-            f"the bundle has format version {version} and this tauwatch reads version {FORMAT_VERSION}: "
+            f"the bundle has format version {version} and this tauwatch reads 1 to {FORMAT_VERSION}: "
             "upgrade tauwatch to read a newer format, or train again"
         )
     body = data[_HEADER.size :]
@@ -69,7 +71,10 @@ def unpack(data: bytes) -> Contents:
     try:
         plain = zlib.decompressobj().decompress(body, MAX_BYTES + 1)
         check_size(len(plain))
-        return msgspec.msgpack.decode(plain, type=Contents)
+        contents = msgspec.msgpack.decode(plain, type=Contents)
+        if version == 1:
+            contents = replace(contents, encoding=from_format_1(contents.card.schema, contents.encoding))
+        return contents
     except (zlib.error, ValueError, RecursionError) as error:
         raise TauwatchError(f"the bundle is damaged: {error}") from None
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from xxhash import xxh32_intdigest
 
 from ..datasets.calendar import hour_of_day, weekday
-from ..domain import Categories, Schema, Transactions
+from ..domain import Categories, Reason, Schema, Transactions
 from ..domain.ledger import FEATURE_BINS
 
 ONE_HOT_CATEGORIES = 64
@@ -37,6 +37,10 @@ class Encoding(Struct, frozen=True):
     """For each text column the keys of its values, commonest first. A bundle never holds the text itself."""
     bin_edges: tuple[tuple[float, ...], ...]
     """For each numeric column."""
+    shown_numbers: tuple[str, ...] = ()
+    """The numeric columns whose values a reason may give."""
+    shown_categories: dict[str, tuple[int, ...]] = {}
+    """By text column, the keys of the values that a reason may give."""
 
 
 @lru_cache(maxsize=1 << 16)
@@ -76,6 +80,8 @@ class Features:
         self.schema, self.encoding = schema, encoding
         self.names = (*schema.numeric, *encoding.clock, *schema.categorical)
         self._ranks = [{key: rank for rank, key in enumerate(keys)} for keys in encoding.categories]
+        self._shown_numbers = [name in encoding.shown_numbers for name in schema.numeric] + [True] * len(encoding.clock)
+        self._shown_keys = [{MISSING, *encoding.shown_categories.get(name, ())} for name in schema.categorical]
         self._one_hot_widths = [min(len(keys), ONE_HOT_CATEGORIES) for keys in encoding.categories]
         self._plain_width = len(schema.numeric) + len(encoding.clock)
         widths = [1] * self._plain_width + self._one_hot_widths
@@ -101,19 +107,25 @@ class Features:
             start += width
         return inputs
 
-    def value(
-        self, transactions: Transactions, inputs: NDArray[np.float32], row: int, feature: int
-    ) -> float | str | None:
-        """What a person would read in the transaction for one of ``names``."""
-        if feature >= self._plain_width:
-            column = transactions.categories[feature - self._plain_width]
-            return column.values[column.codes[row]]
-        number = inputs[row, feature]
-        # Through its shortest text, so that 19.99 does not read 19.989999771.
-        return None if number != number else float(str(number))
+    def reason(
+        self, transactions: Transactions, inputs: NDArray[np.float32], row: int, feature: int, contribution: float
+    ) -> Reason:
+        """With what a person would read in the transaction for one of ``names``, unless that may be personal."""
+        name, place = self.names[feature], feature - self._plain_width
+        if place >= 0:
+            column = transactions.categories[place]
+            text = column.values[column.codes[row]]
+            if category_key(text) in self._shown_keys[place]:
+                return Reason(name, text, contribution)
+        elif (number := inputs[row, feature]) != number:
+            return Reason(name, None, contribution)
+        elif self._shown_numbers[feature]:
+            # Through its shortest text, so that 19.99 does not read 19.989999771.
+            return Reason(name, float(str(number)), contribution)
+        return Reason(name, None, contribution, hidden=True)
 
     def unseen(self, transactions: Transactions) -> int:
-        """How many values, missing ones aside, training never met."""
+        """How many values, missing ones aside, the encoding does not know."""
         count = 0
         for column, ranks in zip(transactions.categories, self._ranks, strict=True):
             is_new = [key != MISSING and key not in ranks for key in map(category_key, column.values)]

@@ -14,6 +14,7 @@ from .exposure import known_labels
 from .features import Features, learn_encoding
 from .metrics import Counts
 from .options import TrainingOptions
+from .privacy import with_privacy
 from .reference import transactions_per_day
 from .rows import Examples, Indexes, Scored
 from .splits import Split, split_rows
@@ -61,7 +62,8 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
         check_enough("the training part", frauds[split.train], FEWEST_IN_A_PART, advice)
         check_enough("the validation part", frauds[split.validation], 1, advice)
     transactions = table.transactions()
-    features = Features(table.schema, learn_encoding(table.schema, transactions.take(split.train)))
+    encoding = learn_encoding(table.schema, transactions.take(split.train))
+    features = Features(table.schema, with_privacy(encoding, table, split.train))
     costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])
     examples = Examples(features.matrix(transactions), frauds, weights)
     return Prepared(table, split, features, examples, transactions.amounts, costs)

@@ -98,8 +98,8 @@ def test_nonsense_under_a_valid_checksum_is_refused_or_still_scores(data, table,
 
 
 def test_refusals_name_their_cause(data, tmp_path, monkeypatch):
-    with pytest.raises(TauwatchError, match=r"version 2.*upgrade"):
-        Bundle.from_bytes(data[:8] + b"\2" + data[9:])
+    with pytest.raises(TauwatchError, match=r"version 3.*upgrade"):
+        Bundle.from_bytes(data[:8] + b"\3" + data[9:])
     (tmp_path / "model.pkl").write_bytes(b"\x80\x04K\x01.")
     with pytest.raises(TauwatchError, match=r"model\.pkl: this is not a tauwatch bundle"):
         Bundle.load(tmp_path / "model.pkl")
