@@ -80,7 +80,9 @@ services:
 
   replay:
     <<: *tauwatch
-    command: [tauwatch, replay, payments.parquet, --model, model.tauwatch, --scenario, slide, --speed, "${SPEED:-50000}"]
+    # Every `up` starts it again.
+    command:
+      [tauwatch, replay, payments.parquet, --model, model.tauwatch, --scenario, slide, --speed, "${SPEED:-50000}", --skip-finished]
 
   scorer:
     <<: *tauwatch

@@ -13,7 +13,7 @@ from ..domain import TauwatchError
 from ..domain.times import format_duration
 from ..producer.options import TrafficOptions
 from .columns import column_options
-from .common import INPUT_FILE, Parsed, json_option, print_json
+from .common import INPUT_FILE, NAMES, Parsed, json_option, print_json
 from .servers import Servers, server_options
 from .traffic_options import read_plan, traffic_options
 
@@ -36,6 +36,8 @@ def _speed(text: str) -> float:
     help="Seconds of event time in one second.  [default: the whole file in about five minutes]",
 )
 @click.option("--partitions", type=click.IntRange(1, 1000), default=4, help="Of a topic that does not exist yet.")
+@click.option("--send", type=NAMES, help="Columns to send as they are, although they are personal.")
+@click.option("--skip-finished", is_flag=True, help="Succeed, and send nothing, if this replay has finished before.")
 @traffic_options
 @json_option
 @server_options
@@ -45,6 +47,8 @@ def replay(
     model: Path | None,
     speed: float | None,
     partitions: int,
+    send: tuple[str, ...] | None,
+    skip_finished: bool,
     traffic: TrafficOptions,
     as_json: bool,
     servers: Servers,
@@ -55,16 +59,27 @@ def replay(
 
     from ..consumer.service import Retrying
     from ..models import Bundle
-    from ..producer.replay import Replay, watchable_speed
+    from ..producer.replay import AlreadyReplayed, Replay, watchable_speed
 
     if model is None and not traffic.all_rows:
         raise TauwatchError(
             "give --model BUNDLE, so that the rows that it was trained on are left out, or --all-rows to send them all"
         )
-    plan = read_plan(file, Bundle.load(model) if model else None, columns, traffic, extra_columns=True)
+    plan = read_plan(file, Bundle.load(model) if model else None, columns, traffic, extra_columns=True, send=send or ())
+    if any(plan.withheld):
+        log.info("Kept back as personal, unless named in --send: %s", plan.withheld)
     store = servers.store() if traffic.review or traffic.alert_action == "decline" else None
     speed, total = speed or watchable_speed(plan), len(plan.traffic)
-    sending = Replay(plan, servers.kafka(), servers.name, store, speed, partitions)
+    try:
+        sending = Replay(plan, servers.kafka(), servers.name, store, speed, partitions)
+    except AlreadyReplayed:
+        if not skip_finished:
+            raise
+        if as_json:
+            print_json({"transactions": 0, "repeats": 0, "finished": True})
+        else:
+            click.echo("This replay has finished before, so nothing was sent.")
+        return
     pace = f"at {speed:,.10g} times real time, which takes {format_duration(sending.seconds_left())}"
     log.info("Sending %s transactions %s", f"{total:,}", pace if speed < math.inf else "as fast as Kafka takes them")
     if store:

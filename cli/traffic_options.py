@@ -65,11 +65,17 @@ monitor_options = option_group(
 
 
 def read_plan(
-    file: Path, bundle: Bundle | None, columns: ColumnChoices, traffic: TrafficOptions, extra_columns: bool
+    file: Path,
+    bundle: Bundle | None,
+    columns: ColumnChoices,
+    traffic: TrafficOptions,
+    extra_columns: bool,
+    send: tuple[str, ...] = (),
 ) -> Plan:
     from ..datasets import read_table
     from ..producer.plan import make_plan
 
     # Read in another zone, the rows that the model was trained on would no longer be known.
     columns = replace(columns, timezone=None) if bundle else columns
-    return make_plan(read_table(file, bundle and bundle.schema, columns, extra_columns=extra_columns), bundle, traffic)
+    table = read_table(file, bundle and bundle.schema, columns, extra_columns=extra_columns)
+    return make_plan(table, bundle, traffic, send)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,6 +14,7 @@ from ..domain.times import format_duration
 from ..models import Bundle
 from .label_feed import LabelFeed
 from .options import TrafficOptions
+from .outgoing import Withheld, outgoing
 from .scenarios import with_scenarios
 from .traffic import Traffic, in_time_order
 
@@ -26,13 +28,16 @@ class Plan:
     options: TrafficOptions
     run: str
     """Equal for two plans that send the same."""
+    withheld: Withheld
 
     @property
     def schema(self) -> Schema:
         return self.traffic.pool.schema
 
 
-def make_plan(table: Table, bundle: Bundle | None, options: TrafficOptions) -> Plan:
+def make_plan(table: Table, bundle: Bundle | None, options: TrafficOptions, send: Sequence[str] = ()) -> Plan:
+    """``send`` names columns that go as they are, although they may be personal."""
+    table, withheld = outgoing(table, send)
     wanted = np.ones(len(table), np.bool_) if options.all_rows or bundle is None else ~bundle.seen_rows(table)
     if not wanted.any():
         raise TauwatchError("the model was trained on every row of this file; --all-rows sends them all the same")
@@ -54,4 +59,5 @@ def make_plan(table: Table, bundle: Bundle | None, options: TrafficOptions) -> P
     run = hashlib.sha256(msgspec.json.encode((table.digest, table.schema.horizon, options, model)))
     for values in (wanted, table.frauds, table.label_times):
         run.update(b"" if values is None else values.tobytes())
-    return Plan(traffic, LabelFeed(traffic, options), options, run.hexdigest()[:16])
+    run.update(msgspec.json.encode(withheld) if any(withheld) else b"")
+    return Plan(traffic, LabelFeed(traffic, options), options, run.hexdigest()[:16], withheld)

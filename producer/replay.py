@@ -31,6 +31,10 @@ _TICK_SECONDS = 0.01
 _MARK_SECONDS = REPLAY_SILENCE_SECONDS / 5
 
 
+class AlreadyReplayed(TauwatchError):
+    """The pipeline has had all of this very plan."""
+
+
 class _Point(NamedTuple):
     """So many rows, which include all those before an event time."""
 
@@ -114,8 +118,9 @@ class Replay(Closing):
         if before is None:
             return _Point(0, -1.0)
         if before.done or before.run != self._plan.run:
-            what = "this file already" if before.run == self._plan.run else "another file, or other options"
-            raise TauwatchError(
+            is_same = before.run == self._plan.run
+            what = "this file already" if is_same else "another file, or other options"
+            raise (AlreadyReplayed if is_same else TauwatchError)(
                 f"pipeline {name!r} has replayed {what}: clear it with `tauwatch reset`, or choose another with --name"
             )
         log.info("Carrying on after %s transactions", f"{before.rows:,}")

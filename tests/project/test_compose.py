@@ -38,6 +38,9 @@ def test_the_commands_tell_the_story(pipeline, tmp_path):
     assert start("replay").wait() == 0
     wait_for(lambda: pipeline.status().cost.matured == 1)
     assert "refit" in {flag.kind for flag in pipeline.status().flags}
+    offsets = pipeline.kafka.offsets(pipeline.topics.transactions, "latest")
+    assert [start(name).wait() for name in ("train", "replay")] == [0, 0], "a second `up` runs them again"
+    assert pipeline.kafka.offsets(pipeline.topics.transactions, "latest") == offsets
     for name, process in running.items():
         subprocess.run(services[name]["healthcheck"]["test"][1:], env=env, check=True)
         process.terminate()
