@@ -28,6 +28,7 @@ from tauwatch.dashboard.pages import PAGE_ROWS
 from tauwatch.domain import Alert, ModelCard, Policy, Reason, Reference, Schema
 from tauwatch.stream import AlertQueue
 from tauwatch.stream.deployments import Deployments
+from tauwatch.stream.feed import Feed
 from tauwatch.stream.progress import MAX_ALERTS_PER_COMMIT, Outcome, commit, place_partitions, read_progress
 from tauwatch.stream.store import Store
 from tauwatch.stream.workers import Heartbeat
@@ -64,7 +65,8 @@ class Queue:
             assert self._timed(name, lambda path=path: self._client.get(path)).status_code == 200
 
     def _add(self, number: int) -> None:
-        assert commit(self._store, 1, "topic", "topic id", {}, Outcome(alerts=list(islice(self._alerts, number))), "")
+        outcome = Outcome(alerts=list(islice(self._alerts, number)))
+        assert commit(self._store, 1, Feed("topic"), "topic id", {}, outcome, "")
 
     def _timed(self, name: str, call: Callable[[], Result]) -> Result:
         start = time.perf_counter()

@@ -16,16 +16,15 @@ from .servers import Servers, server_options
 
 
 def change_command(make: Callable[..., Deployment]) -> Callable[..., None]:
-    """Turn ``make(store, reason, **its own options)`` into a command's function."""
+    """Turn ``make(servers, reason, **its own options)`` into a command's function."""
 
     @click.option("--reason", default="", show_default=False, help="Why, for the history.")
     @json_option
     @server_options
     @wraps(make)
     def command(servers: Servers, as_json: bool, reason: str, **own: Any) -> None:
-        store = servers.store()
-        changed = make(store, reason, **own)
-        history = Deployments(store).history()[: changed.revision]
+        changed = make(servers, reason, **own)
+        history = Deployments(servers.store()).history()[: changed.revision]
         prices = set_prices(history)
         if as_json:
             print_json(flattened(changed) | {"set_prices": prices})

@@ -65,23 +65,30 @@ def consume(
     from ..consumer import inspection
     from ..consumer.scorer import Scorer
     from ..models import Bundle
-    from ..stream.deployments import Deployments
+    from ..stream.deployments import Deployments, priced
     from ..stream.feed import save_feed
+    from ..stream.fit import refuse_unfit_start
     from ..stream.names import Topics
     from ..stream.progress import read_progress
     from ..stream.transaction_wire import TransactionDecoder, mappable_fields
+    from ..stream.undo_stack import set_prices
+    from ..stream.upgrade import upgrade
     from ..workflows.pipeline import FeedChoices
 
     store, kafka = servers.store(), servers.kafka()
     deployments, progress = Deployments(store), read_progress(store)
     bundle = Bundle.load(model) if model else Bundle.from_bytes(deployments.bundle(deployments.current().active.model))
     choices = FeedChoices(topic, dict(paths) or None, time_unit, alert_fields)
-    feed = choices.applied_to(store, "transactions", mappable_fields(bundle.schema), bool(progress.topic_id))
+    schemas = [bundle.schema, *(card.schema for card in deployments.cards().values())]
+    fields = set[str]().union(*map(mappable_fields, schemas))  # a shadow's too
+    feed = choices.applied_to(store, "transactions", fields, bool(progress.topic_id))
     TransactionDecoder(bundle.schema, feed, extras=feed.alert_fields)  # refuses a mapping that cannot be
     if dry_run:
         starts = kafka.offsets(feed.topic, start or "earliest") | progress.offsets
         deployed = deployments.latest()
-        policy = deployed.active.policy if deployed and deployed.active.model == bundle.card.id else bundle.policy
+        policy = priced(bundle.card, set_prices(deployments.history())).policy
+        if deployed and deployed.active.model == bundle.card.id:
+            policy = deployed.active.policy
         previews = inspection.dry_run(kafka, bundle, policy, feed, starts, _DRY_RUN_RECORDS)
         if as_json:
             print_json(previews)
@@ -94,6 +101,8 @@ def consume(
             raise TauwatchError(f"say where to begin in topic {feed.topic}: --from earliest, latest or a time")
     store.refuse_eviction()
     kafka.describe(feed.topic)  # a wrong address or password ends it here, before anything is stored
+    upgrade(store)
+    refuse_unfit_start(kafka, store, bundle.card, feed)
     deployments.deploy_if_new(bundle.card, bundle.to_bytes())
     save_feed(store, "transactions", feed)
     with Scorer(kafka, store, start or "earliest", skip_gap) as scorer, serving(listener, store, scorer.heartbeat):

@@ -2,22 +2,22 @@
 
 import click
 
-from ..stream.progress import read_dead_letters
+from ..stream.dead_letters import drop_dead_letters, read_dead_letters
 from .common import json_option, print_json
-from .servers import Servers, server_options
+from .servers import MAPPING, TIME_UNIT, Servers, server_options
 from .terminal import table
 
 
 @click.group()
 def dead() -> None:
-    """Records that could not be scored. The newest 10,000 are listed; the records themselves stay in Kafka."""
+    """Records that could not be scored. They stay in Kafka, and can be tried again."""
 
 
 @dead.command("list")
 @json_option
 @server_options
 def list_(as_json: bool, servers: Servers) -> None:
-    """Show where each one is, and what was wrong with it."""
+    """Show where the newest 10,000 are, and what was wrong with each."""
     letters = list(read_dead_letters(servers.store()).values())
     if as_json:
         print_json(letters)
@@ -27,14 +27,44 @@ def list_(as_json: bool, servers: Servers) -> None:
 
 
 @dead.command()
+@click.option("--field", "paths", type=MAPPING, multiple=True, help="Where a field is in them, for this try only.")
+@click.option("--time-unit", type=TIME_UNIT, help="Of their event times, for this try only.")
 @json_option
 @server_options
-def retry(as_json: bool, servers: Servers) -> None:
-    """Score them again, as after a change of model or of field names."""
-    from ..consumer.inspection import retry_dead_letters
+def retry(paths: tuple[tuple[str, str], ...], time_unit: str | None, as_json: bool, servers: Servers) -> None:
+    """Score them all again, as after a change of model or of field names."""
+    from ..consumer.dead_retry import retry_dead_letters
+    from ..stream.deployments import Deployments
+    from ..stream.feed import stored_feed
+    from ..stream.transaction_wire import mappable_fields
+    from ..stream.upgrade import upgrade
+    from ..workflows.pipeline import FeedChoices
 
-    done = retry_dead_letters(servers.kafka(), servers.store())
+    store = servers.store()
+    deployments = Deployments(store)
+    fields = mappable_fields(deployments.card(deployments.current().active.model).schema)
+    stored = stored_feed(store, "transactions").paths
+    choices = FeedChoices(paths=stored | dict(paths), time_unit=time_unit)
+    feed = choices.applied_to(store, "transactions", fields | set(stored), started=True)
+    upgrade(store)
+    done = retry_dead_letters(servers.kafka(), store, feed)
     if as_json:
         print_json(done)
     else:
         click.echo(f"Scored {done.scored:,}. {done.still_dead:,} still fail, and {done.gone:,} are no longer in Kafka.")
+
+
+@dead.command()
+@json_option
+@server_options
+def drop(as_json: bool, servers: Servers) -> None:
+    """Give up all that wait. They stay counted, and can no longer be tried again."""
+    from ..stream.upgrade import upgrade
+
+    store = servers.store()
+    upgrade(store)
+    dropped = drop_dead_letters(store)
+    if as_json:
+        print_json({"dropped": dropped})
+    else:
+        click.echo(f"Gave up {dropped:,} dead letters.")

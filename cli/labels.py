@@ -15,7 +15,7 @@ from .servers import Servers, server_options
 
 @click.group()
 def labels() -> None:
-    """Give the monitor labels that come as files."""
+    """Give the monitor labels that come as files, or let it go on without unreadable ones."""
 
 
 @labels.command("import")
@@ -60,3 +60,18 @@ def import_(
     )
     if done.match_rate is not None:
         click.echo(f"Matched {done.matched:,} ({done.match_rate:.1%}) to transactions scored inside the horizon.")
+
+
+@labels.command()
+@server_options
+def skip(servers: Servers) -> None:
+    """Give up the labels that the monitor could not read. Their transactions count as legitimate in the end."""
+    from ..stream.monitor_store import ask_to_skip_labels, read_checkpoint
+
+    store = servers.store()
+    checkpoint = read_checkpoint(store)
+    if checkpoint is None or not (checkpoint.reading.unreadable or checkpoint.reading.held):
+        click.echo("The monitor has met no unreadable label.")
+        return
+    ask_to_skip_labels(store)
+    click.echo("The monitor goes on without the labels that it could not read.")

@@ -1,5 +1,6 @@
 """`tauwatch model`"""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +9,15 @@ import msgspec
 
 from ..domain import Deployment, ModelCard, Snapshot, TauwatchError
 from ..stream.deployments import Deployments
+from ..stream.fit import model_fault, refuse_unfit_model
 from ..stream.monitor_store import read_snapshot
-from ..stream.store import Store
+from ..stream.undo_stack import undo_stack
 from .changes import change_command
 from .common import INPUT_FILE, json_option, print_json
 from .servers import Servers, server_options
 from .terminal import table
+
+log = logging.getLogger(__name__)
 
 
 @click.group()
@@ -24,38 +28,56 @@ def model() -> None:
 @model.command()
 @change_command
 @click.argument("bundle", type=INPUT_FILE)
-def deploy(store: Store, reason: str, bundle: Path) -> Deployment:
-    """Make BUNDLE the active model."""
-    return Deployments(store).deploy(*_read(bundle), reason or f"deployed from {bundle.name}")
+def deploy(servers: Servers, reason: str, bundle: Path) -> Deployment:
+    """Make BUNDLE the active model, unless it needs a field that the stream lacks."""
+    store, (card, data) = servers.store(), _read(bundle)
+    refuse_unfit_model(servers.kafka, store, card)
+    return Deployments(store).deploy(card, data, reason or f"deployed from {bundle.name}")
 
 
 @model.command()
 @change_command
 @click.argument("bundle", type=INPUT_FILE, required=False)
 @click.option("--stop", is_flag=True, help="Drop the shadow model.")
-def shadow(store: Store, reason: str, bundle: Path | None, stop: bool) -> Deployment:
+def shadow(servers: Servers, reason: str, bundle: Path | None, stop: bool) -> Deployment:
     """Score the same traffic with BUNDLE too, without alerts, and compare the costs."""
     if stop == (bundle is not None):
         raise TauwatchError("give either a BUNDLE or --stop")
+    store = servers.store()
     if bundle is None:
         return Deployments(store).stop_shadow(reason or "shadow dropped")
-    return Deployments(store).shadow(*_read(bundle), reason or f"shadow from {bundle.name}")
+    card, data = _read(bundle)
+    changed = Deployments(store).shadow(card, data, reason or f"shadow from {bundle.name}")
+    try:
+        fault = model_fault(servers.kafka, store, card)
+    except TauwatchError as error:
+        fault = f"it is not known whether the stream has the fields that the model needs: {error}"
+    if fault:
+        log.warning("Warning: %s. The shadow takes what it cannot read as missing, and cannot be promoted so.", fault)
+    return changed
 
 
 @model.command()
 @change_command
-def promote(store: Store, reason: str) -> Deployment:
-    """Make the shadow model the active one."""
-    comparison = (read_snapshot(store) or Snapshot()).shadow
+def promote(servers: Servers, reason: str) -> Deployment:
+    """Make the shadow model the active one, unless it needs a field that the stream lacks."""
+    store = servers.store()
+    deployments, comparison = Deployments(store), (read_snapshot(store) or Snapshot()).shadow
+    if shadow := deployments.current().shadow:
+        refuse_unfit_model(servers.kafka, store, deployments.card(shadow.model))
     why = reason or (comparison.message if comparison else "promoted with no comparison")
-    return Deployments(store).promote(why, msgspec.to_builtins(comparison) or {})
+    return deployments.promote(why, msgspec.to_builtins(comparison) or {})
 
 
 @model.command()
 @change_command
-def rollback(store: Store, reason: str) -> Deployment:
-    """Go back to the model before, with the threshold that it last had."""
-    return Deployments(store).roll_back_model(reason or "rolled back by hand")
+def rollback(servers: Servers, reason: str) -> Deployment:
+    """Go back to the model before, with the threshold that it last had, moved for any prices set since."""
+    store = servers.store()
+    deployments = Deployments(store)
+    for steps in undo_stack(deployments.history())[-2:-1]:
+        refuse_unfit_model(servers.kafka, store, deployments.card(steps[-1].choice.model))
+    return deployments.roll_back_model(reason or "rolled back by hand")
 
 
 @model.command("list")

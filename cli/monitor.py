@@ -9,6 +9,7 @@ import click
 
 from ..domain import TauwatchError
 from ..domain.flag import FlagKind
+from ..domain.times import format_duration
 from .common import NAMES, json_option
 from .servers import MAPPING, TIME_UNIT, Servers, server_options, skip_gap_option, until_drained_option
 from .serving import dashboard_options, serving
@@ -23,8 +24,10 @@ _LABEL_FIELDS = {"transaction_id", "is_fraud", "event_time", "source", "complete
 
 @click.command()
 @monitor_options
-@click.option("--webhook", metavar="URL", envvar="TAUWATCH_WEBHOOK", show_envvar=True, help="Post flags here as JSON.")
-@click.option("--webhook-kinds", type=NAMES, default="refit,retrain,labels_stale", help="The flags to post.")
+@click.option("--webhook", metavar="URL", envvar="TAUWATCH_WEBHOOK", show_envvar=True, help="Post flags and problems.")
+@click.option(
+    "--webhook-kinds", type=NAMES, default="refit,retrain,labels_stale,problem", help="The flags to post, and problem."
+)
 @click.option("--labels-topic", help="A topic of your own.  [default: NAME.labels]")
 @click.option("--label-field", "paths", type=MAPPING, multiple=True, help="As in is_fraud=outcome.fraud.")
 @click.option("--label-time-unit", type=TIME_UNIT, help="Of labels' times that are numbers.  [default: s]")
@@ -61,28 +64,37 @@ def monitor(
     from ..stream.feed import save_feed
     from ..stream.label_wire import LabelDecoder
     from ..stream.monitor_store import read_checkpoint
+    from ..stream.upgrade import upgrade
     from ..workflows.pipeline import FeedChoices
 
-    MonitorSettings(**chosen)  # refuses bad settings now, not when a standby takes over
-    if unknown := set(webhook_kinds) - set(get_args(FlagKind)):
-        raise TauwatchError(f"there is no flag {min(unknown)!r}; choose from {', '.join(get_args(FlagKind))}")
+    # Bad settings are refused now, not when a standby takes over.
+    MonitorSettings(**chosen).check_country()
+    kinds = (*get_args(FlagKind), "problem")
+    if unknown := set(webhook_kinds) - set(kinds):
+        raise TauwatchError(f"there is no flag {min(unknown)!r}; choose from {', '.join(kinds)}")
     store, kafka = servers.store(), servers.kafka()
     store.refuse_eviction()
     checkpoint = read_checkpoint(store)
+    if checkpoint and chosen.get("horizon", checkpoint.horizon) != checkpoint.horizon:
+        raise TauwatchError(
+            f"pipeline {store.name!r} has a horizon of {format_duration(checkpoint.horizon)}, and its totals rest "
+            "on that: start another with --name, or `tauwatch reset` this one"
+        )
     choices = FeedChoices(labels_topic, dict(paths) or None, label_time_unit)
     feed = choices.applied_to(store, "labels", _LABEL_FIELDS, bool(checkpoint and checkpoint.labels_topic_id))
     (kafka.require if labels_topic else kafka.describe)(feed.topic)
     LabelDecoder(feed)  # refuses a mapping that cannot be
     posting = Webhook(store, webhook, webhook_kinds) if webhook else None
+    upgrade(store)
     save_feed(store, "labels", feed)
     with (
         MonitorService(kafka, store, chosen, skip_gap, keep_alerts) as service,
         serving(listener, store, service.heartbeat),
     ):
         if posting:
-            threading.Thread(target=posting.run, args=(stop, lambda: service.active), daemon=True).start()
+            threading.Thread(target=posting.run, args=(stop,), daemon=True).start()
         run(service, stop, until_drained)
-        if posting and until_drained and service.active:
-            posting.finish()
+        if posting:
+            posting.finish(last_tries=until_drained)
     if until_drained:
         print_status(store, as_json)

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..domain import Schema, Snapshot
-from ..domain.snapshot import Performance
+from ..domain import Schema, ServerUnavailable, Snapshot
+from ..domain.problem import redis_away
+from ..domain.snapshot import ALL_CLEAR, Performance
 from ..domain.times import format_duration
 from .common import json_option, print_json
 from .servers import Servers, server_options
@@ -23,7 +24,13 @@ if TYPE_CHECKING:
 @server_options
 def status(as_json: bool, servers: Servers) -> None:
     """Say whether anything needs doing, what the pipeline costs, and how it is running."""
-    print_status(servers.store(), as_json)
+    try:
+        print_status(servers.store(), as_json)
+    except ServerUnavailable as error:
+        if as_json:
+            problem = redis_away(error)
+            print_json({"health": "problem", "problems": [problem.message], "problem_kinds": [problem.kind]})
+        raise
 
 
 def print_status(store: Store, as_json: bool) -> None:
@@ -37,13 +44,21 @@ def print_status(store: Store, as_json: bool) -> None:
 
 
 def _describe(status: Status) -> str:
-    lines = [click.style(printable(status.summary), bold=True), *status.problems, *map(printable, status.monitor.notes)]
+    monitor_says = (
+        []
+        if status.monitor.summary.startswith(ALL_CLEAR) or not status.monitor.overall.transactions
+        else [status.monitor.summary]
+    )
+    sentences = dict.fromkeys([status.summary, *status.problems, *monitor_says, *status.notes, *status.monitor.notes])
+    first, *others = map(printable, sentences)
+    lines = [click.style(first, bold=True), *others]
     if status.deployment is None:
         return "\n".join(lines)
     active, snapshot = status.deployment.active, status.monitor
     running = ", ".join(f"{worker.role} ({worker.state})" for worker in status.workers) or "nothing"
     lag = "" if status.lag is None else f"; {status.per_second:,.0f} a second, {status.lag:,} behind"
     facts = {
+        "Health": status.health,
         "Model": f"{active.model} at threshold {active.policy.threshold:.4g}" + (", automatic" if status.auto else ""),
         "Running": running + lag,
         "Transactions": f"{status.transactions:,}; {status.duplicates:,} duplicates, {status.dead_letters:,} dead "

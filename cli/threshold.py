@@ -7,7 +7,6 @@ from ..domain import Deployment, TauwatchError
 from ..domain.times import format_time
 from ..stream.deployments import Deployments
 from ..stream.recommendation import apply_recommendation, recommendation
-from ..stream.store import Store
 from ..stream.undo_stack import set_prices
 from .changes import change_command, describe, flattened
 from .common import json_option, print_json
@@ -43,16 +42,16 @@ def show(as_json: bool, servers: Servers) -> None:
 @threshold.command("set")
 @change_command
 @click.argument("value", type=float)
-def set_(store: Store, reason: str, value: float) -> Deployment:
+def set_(servers: Servers, reason: str, value: float) -> Deployment:
     """Set the threshold by hand. A score at or above it raises an alert."""
-    return Deployments(store).set_threshold(value, reason or "set by hand")
+    return Deployments(servers.store()).set_threshold(value, reason or "set by hand")
 
 
 @threshold.command()
 @change_command
-def apply(store: Store, reason: str) -> Deployment:
+def apply(servers: Servers, reason: str) -> Deployment:
     """Move the threshold to where the open refit flag recommends, unless that advice is stale."""
-    return apply_recommendation(store, reason)
+    return apply_recommendation(servers.store(), reason)
 
 
 @threshold.command()
@@ -60,9 +59,9 @@ def apply(store: Store, reason: str) -> Deployment:
 @click.option("--fn", type=float, help="The cost of a missed fraud.")
 @click.option("--fp", type=float, help="The cost of a false alert.")
 @click.option("--keep-threshold", is_flag=True, help="Only count at the new prices.")
-def costs(store: Store, reason: str, fn: float | None, fp: float | None, keep_threshold: bool) -> Deployment:
+def costs(servers: Servers, reason: str, fn: float | None, fp: float | None, keep_threshold: bool) -> Deployment:
     """Change the prices, and move the threshold as far as break-even moves. They hold for later models too."""
-    deployments = Deployments(store)
+    deployments = Deployments(servers.store())
     before = deployments.current().active.policy.costs
     if fn is None and fp is None:
         raise TauwatchError("give --fn, --fp or both")
@@ -74,9 +73,9 @@ def costs(store: Store, reason: str, fn: float | None, fp: float | None, keep_th
 
 @threshold.command()
 @change_command
-def rollback(store: Store, reason: str) -> Deployment:
+def rollback(servers: Servers, reason: str) -> Deployment:
     """Undo the last change of threshold or costs. Again undoes the one before."""
-    return Deployments(store).roll_back_policy(reason or "rolled back by hand")
+    return Deployments(servers.store()).roll_back_policy(reason or "rolled back by hand")
 
 
 @threshold.command()

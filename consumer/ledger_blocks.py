@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..domain import Deployment, LedgerBlock, Transactions
 from ..domain.ledger import drift_sample
-from ..domain.transactions import hash_entities, hash_ids
+from ..domain.transactions import hash_ids
 from ..models import Bundle
 
 
@@ -15,7 +15,7 @@ def ledger_block(
     bundle: Bundle,
     deployment: Deployment,
     ids: Sequence[str],
-    entities: Sequence[str] | None,
+    entities: NDArray[np.uint32] | None,
     transactions: Transactions,
     scores: NDArray[np.float64],
 ) -> LedgerBlock:
@@ -28,6 +28,6 @@ def ledger_block(
         scores=scores.astype(np.float32),
         alerts=deployment.active.policy.decide(scores, transactions.amounts),
         amounts=transactions.amounts,
-        entities=None if entities is None else hash_entities(entities),
+        entities=entities,
         feature_bins=bundle.feature_bins(transactions.take(drift_sample(hashes, len(bundle.schema.inputs)))),
     )

@@ -1,11 +1,19 @@
 """A scorer's regular look at its servers. It has a thread of its own, so that no transaction waits for it."""
 
+import logging
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ..stream.log import Log, Topic
-from ..stream.progress import read_progress
+from ..domain import Clock
+from ..stream.dead_letters import newest_dead_letters
+from ..stream.log import Log, Offsets, Topic
+from ..stream.progress import read_counts, read_progress
 from ..stream.store import RedisFull, Store
-from ..stream.workers import Heartbeat
+from ..stream.workers import STUCK_SECONDS, Heartbeat
+from .service import Every
+
+log = logging.getLogger(__name__)
+
+_LOG_SECONDS = 60.0
 
 
 class TopicChanged(Exception):
@@ -13,8 +21,12 @@ class TopicChanged(Exception):
 
 
 class Lookout:
-    def __init__(self, kafka: Log, store: Store, topic: str, heartbeat: Heartbeat) -> None:
-        self._kafka, self._store, self._topic, self._heartbeat = kafka, store, topic, heartbeat
+    def __init__(self, kafka: Log, store: Store, topic: str, heartbeat: Heartbeat, clock: Clock) -> None:
+        self._kafka, self._store, self._topic, self._heartbeat, self._clock = kafka, store, topic, heartbeat, clock
+        self._behind: dict[int, tuple[int, float]] = {}
+        """For each partition with records waiting: its offset, and since when it has stood there."""
+        self._dead_letters = read_counts(store)["dead_letters"]
+        self._dead_letter_log = Every(_LOG_SECONDS, clock)
         self._thread = ThreadPoolExecutor(1, "lookout")
         self._look: Future[None] | None = None
         self.memory_is_limited = False
@@ -46,4 +58,24 @@ class Lookout:
         self.check_memory()
         if self._kafka.require(self._topic) != expected:
             raise TopicChanged
-        self._heartbeat.beat(state, self.lag(expected))
+        progress, ends = read_progress(self._store), self._kafka.offsets(self._topic, "latest", expected)
+        self._heartbeat.beat(state, progress.lag(ends), self._stuck(progress.offsets, ends))
+        self._log_dead_letters()
+
+    def _stuck(self, offsets: Offsets, ends: Offsets) -> tuple[int, ...]:
+        now, before = self._clock.time(), self._behind
+        self._behind = {
+            partition: before[partition] if before.get(partition, (-1,))[0] == offset else (offset, now)
+            for partition, offset in offsets.items()
+            if offset < ends.get(partition, 0)
+        }
+        return tuple(sorted(part for part, (_, since) in self._behind.items() if now - since > STUCK_SECONDS))
+
+    def _log_dead_letters(self) -> None:
+        count = read_counts(self._store)["dead_letters"]
+        new = count - min(self._dead_letters, count)
+        if new and not self._dead_letter_log.due():
+            return
+        self._dead_letters = count
+        for letter in newest_dead_letters(self._store, 1) if new else ():
+            log.warning("%s more records could not be scored: %s. See `tauwatch dead list`", f"{new:,}", letter.cause)

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..domain import Clock, ServerUnavailable, TauwatchError
+from ..domain import Clock, ServerUnavailable
 from ..domain.times import format_duration
 from ..monitor import MonitorSettings
 from ..stream.alert_queue import ALERTS_KEPT, AlertQueue
 from ..stream.deployments import Deployments
-from ..stream.feed import stored_feed
+from ..stream.feed import restore_feed, stored_feed
 from ..stream.label_wire import replay_is_running
 from ..stream.log import Closing, Log
 from ..stream.monitor_store import MonitorStore, Superseded, read_checkpoint
@@ -40,6 +40,7 @@ class MonitorService(Closing):
         """``chosen`` has those of the `MonitorSettings` that are not to come from the model or the saved state."""
         self._kafka, self._store, self._clock = kafka, store, clock
         self._chosen, self._skip_gap, self._alerts_kept = chosen, skip_gap, alerts_kept
+        self._labels_feed = stored_feed(store, "labels")
         self._session: MonitorSession | None = None
         self._upkeep = Every(HEARTBEAT_SECONDS, clock)
         self._scorer_seen_at = clock.time()
@@ -111,19 +112,20 @@ class MonitorService(Closing):
             return False
         self._saved.renew_lease()
         worked = session.catch_up()
-        if self._upkeep.due():
-            self.flush()
+        if self._upkeep.due() and self.flush():
             AlertQueue(self._store).trim(self._alerts_kept)
+            session.check_retention()
             self.heartbeat.beat(WATCHING, session.checkpoint.lag)
         return worked
 
     def _take_over(self) -> MonitorSession | None:
         deployments = Deployments(self._store)
         deployment = deployments.latest()
+        restore_feed(self._store, "labels", self._labels_feed)
+        self._kafka.describe(stored_feed(self._store, "labels").topic)  # loading is costly, so not while Kafka is away
         # The model gives the horizon, and one that has scored nothing may be the wrong model.
         if deployment is None or not read_counts(self._store)["scored"]:
             return self._wait("waiting for the first transaction")
-        self._kafka.describe(stored_feed(self._store, "labels").topic)  # loading is costly, so not while Kafka is away
         if not self._saved.take_lease():
             return self._wait("standing by")
         horizon = deployments.card(deployment.active.model).schema.horizon
@@ -139,12 +141,9 @@ class MonitorService(Closing):
         if saved is None:
             return self._chosen
         if self._chosen.get("horizon", saved.horizon) != saved.horizon:
-            self._saved.release_lease()
-            raise TauwatchError(
-                f"pipeline {self._store.name!r} has a horizon of {format_duration(saved.horizon)}, and its totals rest "
-                "on that: start another with --name, or `tauwatch reset` this one"
-            )
-        return {"horizon": saved.horizon, "alert_action": saved.alert_action, **self._chosen}
+            # Another monitor fixed it while this one stood by. Ending now would leave the pipeline with none.
+            log.warning("Keeping the pipeline's horizon of %s", format_duration(saved.horizon))
+        return {"alert_action": saved.alert_action, **self._chosen, "horizon": saved.horizon}
 
     def _wait(self, state: str) -> None:
         if state != self.heartbeat.state:

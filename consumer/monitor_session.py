@@ -3,28 +3,34 @@
 import logging
 import math
 
-from msgspec.structs import astuple
+import msgspec
+import numpy as np
 
 from ..domain import Clock, Deployment, Flag, LedgerBlock, Move
-from ..domain.label import label_rows
+from ..domain.times import MINUTE, MOST_AHEAD
 from ..monitor import Monitor, MonitorSettings
+from ..stream.checkpoint import Checkpoint, Rollback
 from ..stream.deployments import Deployments
+from ..stream.entries import before_last
 from ..stream.feed import stored_feed
-from ..stream.label_wire import LabelRecords, read_verdicts
+from ..stream.label_archive import Archived, trim_archive
 from ..stream.ledger_wire import unpack_block
 from ..stream.log import Log
-from ..stream.monitor_store import Checkpoint, MonitorStore, Superseded
-from ..stream.progress import read_progress
+from ..stream.monitor_store import MonitorStore, Superseded
+from ..stream.names import Topics
+from ..stream.progress import Progress, read_progress
 from ..stream.store import Store
 from ..stream.workers import HEARTBEAT_SECONDS, Heartbeat
-from .label_follower import LabelFollower
+from .input_watch import note_pause, note_strays, short_retention
+from .label_intake import LabelIntake, NewLabels
 from .ledger_stretches import LedgerStretches
+from .service import Every
 from .watermark import Watermark
 
 log = logging.getLogger(__name__)
 
-# A producer may run time on to let its last transactions mature, but not by more.
-_MARK_HORIZONS = 3
+# Marks may take the clock this share of a horizon past the traffic (a day in 30) with no way back.
+_MARK_LEAD = 1 / 30
 
 
 class MonitorSession:
@@ -42,24 +48,16 @@ class MonitorSession:
         self._settings, self._heartbeat = settings, heartbeat
         self._deployments = Deployments(store)
         self._topic = stored_feed(store, "transactions").topic
-        self._stretches = LedgerStretches()
-        self._watermark = Watermark()
         self._flags: list[Flag] = []
-        self._deployment: Deployment | None = None
-        self._now = 0.0
+        self._rollback_state: bytes | None = None
+        self._retention_check = Every(10 * MINUTE, clock)
         self.unsaved = True
 
         checkpoint, state = saved.load() or (Checkpoint(horizon=settings.horizon), None)
         checkpoint.alert_action, checkpoint.auto = settings.alert_action, settings.auto
         self.checkpoint = checkpoint
-        self._monitor = Monitor(settings, state)
-        self._follow_deployment()
-        self._now = self._monitor.clock or 0.0
-        for page in saved.ledger_pages("0-0", checkpoint.ledger):
-            for entry, data in page:
-                self._monitor.restore_block(self._noted(entry, unpack_block(data)))
-        feed = stored_feed(store, "labels")
-        self._labels = LabelFollower(kafka, feed, checkpoint.labels_topic_id, checkpoint.labels, skip_gap)
+        self._restore(Monitor(settings, state))
+        self._labels = LabelIntake(kafka, store, checkpoint, skip_gap)
 
     def catch_up(self) -> bool:
         """Read all that is new, and judge every boundary that is now whole. The order of the reads matters."""
@@ -67,18 +65,22 @@ class MonitorSession:
         before = self._position()
         # 1. How far the scorers are. All that they had scored by then is in the ledger.
         progress, ledger_end = read_progress(self._store), self._saved.stream_ends()[0]
-        self._now = max([self._now, *progress.times.values()])
+        traffic_time = max(progress.times.values(), default=0.0)
         self._follow_deployment()
-        self._read_ledger(ledger_end)
-        # 2. Labels, and then verdicts: a replay sends a mark only after the verdicts that it covers.
-        self._read_labels()
-        # 3. A replay says what time it is. Otherwise the transactions do, or a mark that is ahead of them.
-        replaying = checkpoint.replay is not None and not checkpoint.replay.done
-        now = checkpoint.marked_time if replaying else max(self._now, checkpoint.marked_time)
-        if progress.topic_id:
-            ends = self._kafka.offsets(self._topic, "latest")
+        self._settle_rollback(traffic_time)
+        self._now = max(self._now, min(traffic_time, self._latest_possible()))
+        future = self._read_ledger(ledger_end)
+        # 2. Labels. Among them are the marks that tell a replay from live traffic.
+        for new in self._labels.read(max(self._now, self._monitor.clock or 0)):
+            self._add(new)
+        note_strays(checkpoint, "future_transactions", 0 if checkpoint.replay else future, self._clock)
+        # 3. The topic's ends, which must be read after the time is known.
+        topic = self._kafka.describe(self._topic) if progress.topic_id else None
+        if topic:
+            now, ends = self._present(), self._kafka.offsets(self._topic, "latest", topic)
             checkpoint.lag = None  # a save on the way must not pass for a drained one
-            self._judge(self._watermark.update(progress, now, ends))
+            if not checkpoint.reading.held:
+                self._judge_through(self._watermark.update(progress, now, ends), progress)
             checkpoint.lag = progress.lag(ends)
         moved = self._position() != before
         self.unsaved |= moved
@@ -86,13 +88,30 @@ class MonitorSession:
             self.save()
         return moved
 
+    def check_retention(self) -> None:
+        """Now and then: how long Kafka keeps transactions, and so how long the archive must keep their labels."""
+        kafka, checkpoint = self._kafka, self.checkpoint
+        if not self._retention_check.due() or kafka.describe(self._topic) is None:
+            return
+        before = checkpoint.retention, checkpoint.archive_trim
+        checkpoint.retention = short_retention(self._topic, kafka.retention(self._topic), checkpoint.horizon)
+        if checkpoint.retention not in ("", before[0]):
+            log.warning("%s", checkpoint.retention)
+        firsts, ends = kafka.offsets(self._topic, "earliest"), kafka.offsets(self._topic, "latest")
+        checkpoint.archive_trim = trim_archive(self._store, checkpoint.archive_trim, firsts, ends)
+        self.unsaved |= (checkpoint.retention, checkpoint.archive_trim) != before
+
     def save(self, moved: Deployment | None = None, backlog: bool = False) -> None:
         """Counting a ``backlog`` ahead of the clock at each save would take more time and memory than judging it."""
         state, snapshot = self._monitor.save(), self._monitor.snapshot(ahead=not backlog)
-        self._saved.save(self.checkpoint, state, snapshot, self._flags, moved)
+        self._saved.save(
+            self.checkpoint, state, snapshot, self._flags, moved, self._labels.unsaved, self._rollback_state
+        )
         for flag in self._flags:
             log.info("%s %s: %s", flag.id, flag.state, flag.message)
-        self._flags, self.unsaved = [], False
+        self._flags, self._labels.unsaved, self._rollback_state, self.unsaved = [], Archived(), None, False
+        if self.checkpoint.rollback:
+            return  # going back would need the ledger
         matured_before = self._monitor.matured_before
         if entry := self._stretches.drop_matured(matured_before, self._believed_until()):
             self._saved.trim(entry, matured_before, self.checkpoint.verdicts)
@@ -100,35 +119,65 @@ class MonitorSession:
     def close(self) -> None:
         self._labels.close()
 
+    def _restore(self, monitor: Monitor) -> None:
+        """Give a monitor back the blocks that the checkpoint has passed."""
+        self._monitor, self._stretches, self._watermark = monitor, LedgerStretches(), Watermark()
+        self._deployment: Deployment | None = None
+        self._follow_deployment()
+        self._now = monitor.clock or 0.0
+        for page in self._saved.ledger_pages("0-0", self.checkpoint.ledger):
+            for entry in page:
+                monitor.restore_block(self._noted(entry.id, unpack_block(entry.data)))
+
     def _position(self) -> object:
-        return astuple(self.checkpoint), self._monitor.clock, self._deployment
+        return msgspec.msgpack.encode(self.checkpoint), self._monitor.clock, self._deployment
 
     def _follow_deployment(self) -> None:
-        deployment = self._deployments.current()
-        if self._deployment and deployment.revision < self._deployment.revision:
+        deployment = self._deployments.latest()
+        if deployment is None or (self._deployment and deployment.revision < self._deployment.revision):
             raise Superseded("Redis has gone back to an earlier state")
         if deployment != self._deployment:
             self._deployment = deployment
             self._monitor.use(deployment, self._deployments.cards())
 
-    def _read_ledger(self, end: str) -> None:
-        for page in self._saved.ledger_pages(self.checkpoint.ledger, end):
-            for entry, data in page:
-                block = self._noted(entry, unpack_block(data))
+    def _latest_possible(self) -> float:
+        """A replay's times are all as it means them, wherever a loop has taken them."""
+        return math.inf if self.checkpoint.replay else self._clock.time() + MOST_AHEAD
+
+    def _believed_until(self) -> float:
+        return self._latest_possible() + self._settings.horizon
+
+    def _present(self) -> float:
+        """A running replay says what time it is. Otherwise the transactions do, or a mark that is ahead of them."""
+        replay, wall_time = self.checkpoint.replay, self._clock.time()
+        if replay and not replay.done:
+            return min(self.checkpoint.marked_time, replay.clock)
+        latest = max(wall_time + MOST_AHEAD, replay.clock if replay else 0)
+        return max(self._now, min(self.checkpoint.marked_time, latest))
+
+    def _read_ledger(self, end: str) -> int:
+        """Returns how many of the transactions are dated in the future."""
+        checkpoint, future, retried = self.checkpoint, 0, []
+        for page in self._saved.ledger_pages(checkpoint.ledger, end):
+            latest = self._latest_possible()
+            for entry in page:
+                block = self._noted(entry.id, unpack_block(entry.data))
                 self._monitor.add_block(block)
                 self._heartbeat.count(len(block))
-            self.checkpoint.ledger = page[-1][0]
+                self._labels.unsaved.alerts.append(block.ids[block.alerts])
+                future += int(np.count_nonzero(block.times > latest))
+                retried += [block.ids] if entry.retried else []
+                note_pause(checkpoint, checkpoint.ledger, entry.id)
+                checkpoint.ledger = entry.id
+        if retried:  # their labels may have come long before them, and been given up
+            labels = self._labels.archived()
+            self._monitor.add_labels(labels[np.isin(labels["id"], np.concatenate(retried))])
+        return future
 
     def _noted(self, entry: str, block: LedgerBlock) -> LedgerBlock:
         self._stretches.note(entry, block, self._believed_until())
         self._show_life()
         return block
-
-    def _believed_until(self) -> float:
-        """A replay's times are all as it means them, wherever a loop has taken them."""
-        if self.checkpoint.replay:
-            return math.inf
-        return max(self._now, self.checkpoint.marked_time, self._clock.time()) + self._settings.horizon
 
     def _show_life(self) -> bool:
         overdue = self._heartbeat.silent_for() > 3 * HEARTBEAT_SECONDS
@@ -136,30 +185,51 @@ class MonitorSession:
             self._heartbeat.beat("catching up")
         return overdue
 
-    def _read_labels(self) -> None:
+    def _add(self, new: NewLabels) -> None:
         checkpoint = self.checkpoint
-        for found in self._labels.read_to_end():
-            self._add(found)
-        checkpoint.labels_topic_id, checkpoint.labels = self._labels.topic_id, self._labels.offsets
-        for entry, found in read_verdicts(self._store, checkpoint.verdicts, max(self._now, self._monitor.clock or 0)):
-            self._add(found)
-            checkpoint.verdicts = entry
-
-    def _add(self, found: LabelRecords) -> None:
-        checkpoint = self.checkpoint
-        if found.labels:
-            self._monitor.add_labels(label_rows(found.labels))
-        checkpoint.replay = found.replay or checkpoint.replay
-        present = max(self._now, self._clock.time(), checkpoint.replay.clock if checkpoint.replay else 0)
-        for mark in found.marks:
-            if mark.event_time > present + _MARK_HORIZONS * self._settings.horizon:
-                found.causes.append("a mark lies far in the future, and would mature everything at once")
-                continue
+        if new.replay and self._topic == Topics(self._store.name).transactions:
+            checkpoint.replay = new.replay
+        latest = self._latest_possible()
+        # A label that is here has become known, whatever it says.
+        future = new.rows["time"] > latest
+        new.rows["time"][future] = self._now
+        self._monitor.add_labels(new.rows)
+        self._labels.unsaved.labels.append(new.rows)
+        marks = [mark for mark in new.marks if mark.event_time <= latest]
+        for mark in marks:
             self._monitor.add_mark(mark)
             checkpoint.marked_time = max(checkpoint.marked_time, mark.event_time)
-        if found.causes:
-            checkpoint.unreadable_labels += len(found.causes)
-            log.warning("Passed over %d labels that cannot be read: %s", len(found.causes), found.causes[0])
+        note_strays(checkpoint, "future_labels", int(np.count_nonzero(future)), self._clock)
+        note_strays(checkpoint, "future_marks", len(new.marks) - len(marks), self._clock)
+        if self._show_life():
+            self._saved.renew_lease()
+
+    def _judge_through(self, watermark: float, progress: Progress) -> None:
+        """Marks that lead the traffic mean that it has ended, or that they are wrong. Later traffic tells which."""
+        checkpoint, traffic_time = self.checkpoint, max(progress.times.values(), default=0.0)
+        lead = _MARK_LEAD * self._settings.horizon
+        if not (checkpoint.replay or checkpoint.rollback) and watermark > max(traffic_time, self._now) + lead:
+            self._judge(self._now)
+            self.save(backlog=True)
+            archive = before_last(self._store, self._store.keys.labels, 0).decode()
+            checkpoint.rollback = Rollback(traffic_time, checkpoint.ledger, archive)
+            self._rollback_state = self._monitor.save()
+        self._judge(watermark)
+
+    def _settle_rollback(self, traffic_time: float) -> None:
+        checkpoint, rollback = self.checkpoint, self.checkpoint.rollback
+        if rollback is None or traffic_time <= rollback.traffic_time:
+            return
+        if traffic_time < (self._monitor.clock or 0) - _MARK_LEAD * self._settings.horizon:
+            state = self._rollback_state or self._saved.load_rollback()
+            checkpoint.ledger, checkpoint.marked_time = rollback.ledger, 0.0
+            self._restore(self._monitor.rolled_back(state, "A mark had run ahead of the traffic."))
+            labels = self._labels.archived(rollback.archive)
+            verdicts = ~labels["is_chargeback"]  # dated by the clock that had run ahead
+            labels["time"][verdicts] = np.minimum(labels["time"][verdicts], traffic_time)
+            self._monitor.add_labels(labels)
+            note_strays(checkpoint, "early_marks", 1, self._clock)
+        checkpoint.rollback, self._rollback_state = None, b""
 
     def _judge(self, watermark: float) -> None:
         """A horizon at a time. A backlog that outlasted the lease would pass between two monitors without end."""

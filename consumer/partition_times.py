@@ -1,35 +1,33 @@
 """The event time that each partition has passed."""
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain.times import DAY
+from ..domain.times import MINUTE, MOST_AHEAD
 
 # A time counts once this many records in a row have reached it, so that a stray one cannot make the clock jump.
 _WITNESSES = 5
+_CLOCK_SKEW = 5 * MINUTE
 
 
 class PartitionTimes:
-    def __init__(self, stored: dict[int, float]) -> None:
+    def __init__(self, stored: dict[int, float], is_replay: Callable[[], bool]) -> None:
+        """Only a replay's times can lie in the future. ``is_replay`` is asked when one does."""
         self._passed = dict(stored)
+        self._is_replay = is_replay
         self._recent: dict[int, deque[float]] = {}
 
     def __getitem__(self, partition: int) -> float:
         return self._passed.get(partition, 0.0)
 
     def add(self, partition: int, times: NDArray[np.float64], wall_time: float) -> None:
+        if times.max(initial=0) > wall_time + MOST_AHEAD and not self._is_replay():
+            # Among payments that are dated ahead, those of the next hours are no local times either.
+            times = times[times <= wall_time + _CLOCK_SKEW]
         recent = self._recent.setdefault(partition, deque(maxlen=_WITNESSES))
-        recent.extend(_plausible(times, max(wall_time, self[partition], *recent))[-_WITNESSES:].tolist())
+        recent.extend(times[-_WITNESSES:].tolist())
         if len(recent) == _WITNESSES:
             self._passed[partition] = max(self[partition], min(recent))
-
-
-def _plausible(times: NDArray[np.float64], present: float) -> NDArray[np.float64]:
-    """A time in the future is believed only if the traffic has walked there, in steps of at most a day."""
-    if times.max(initial=0) <= present + DAY:
-        return times
-    future = np.sort(times[times > present])
-    leaps = np.flatnonzero(np.diff(future, prepend=present) > DAY)
-    return times[times < future[leaps[0]]] if len(leaps) else times

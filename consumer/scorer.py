@@ -3,17 +3,19 @@
 import logging
 import time
 from contextlib import suppress
+from functools import cache
 
-from ..domain import Clock, ServerUnavailable
+from ..domain import Clock, ServerUnavailable, TauwatchError
 from ..stream.deployments import Deployments
 from ..stream.feed import stored_feed
 from ..stream.gaps import places_to_change
-from ..stream.label_wire import replay_is_running
+from ..stream.label_wire import last_replay, replay_is_running
 from ..stream.log import BATCH_RECORDS, Closing, Log, OffsetGap, Reader, Start, Topic
 from ..stream.names import Topics
 from ..stream.progress import place_partitions, read_progress
 from ..stream.store import Store
 from ..stream.workers import HEARTBEAT_SECONDS, Heartbeat
+from .first_start import first_places
 from .lookout import Lookout, TopicChanged
 from .scoring import Scoring
 from .scoring_run import Refused, ScoringRun
@@ -34,16 +36,17 @@ class Scorer(Closing):
         self._kafka, self._store, self._clock = kafka, store, clock
         self._start: Start = start
         self._skip_gap = skip_gap
-        self._scoring = Scoring(Deployments(store), stored_feed(store, "transactions"))
+        self._scoring = Scoring(store, stored_feed(store, "transactions"))
         self._topic = self._scoring.feed.topic
         self._reader: Reader | None = None
-        self._partitions = 0
+        self._joined = Topic("", 0)
         self._run: ScoringRun | None = None
         self._idle = True
         self._started_at = clock.time()
         self._upkeep = Every(HEARTBEAT_SECONDS, clock)
         self.heartbeat = Heartbeat(store, "scorer", clock)
-        self._lookout = Lookout(kafka, store, self._topic, self.heartbeat)
+        self._lookout = Lookout(kafka, store, self._topic, self.heartbeat, clock)
+        self._is_replay = cache(self._find_replay)
         self._announce()
 
     def step(self) -> bool:
@@ -63,7 +66,7 @@ class Scorer(Closing):
             if self._upkeep.due():
                 run.write_all(reader)
                 state = "scoring" if reader.assigned else "no partitions"
-                self._lookout.start(Topic(run.topic_id, self._partitions), state)
+                self._lookout.start(self._joined, state)
             records = reader.poll(BATCH_RECORDS, _POLL_SECONDS)
             self._idle = not records
             if reader.unplaced:
@@ -109,8 +112,8 @@ class Scorer(Closing):
             self.heartbeat.beat(_WAITING)
             self._clock.sleep(2 * _POLL_SECONDS)
             return None
-        self._partitions = topic.partitions
-        self._reader = self._kafka.reader(self._topic, group=f"{self._store.name}.scorers")
+        self._joined = topic
+        self._reader = self._kafka.reader(self._topic, group=Topics(self._store.name).scorers)
         return self._reader
 
     def _leave(self) -> None:
@@ -122,19 +125,28 @@ class Scorer(Closing):
         """Take up the model, the policy and the offsets that Redis has."""
         store, before = self._store, self._scoring
         self._lookout.check_memory()
-        self._scoring = Scoring(Deployments(store), stored_feed(store, "transactions"), before)
+        if Deployments(store).latest() is None:
+            raise TauwatchError(
+                f"Redis has lost pipeline {store.name!r}: restore it, or start again with `consume --model BUNDLE`"
+            )
+        self._scoring = Scoring(store, stored_feed(store, "transactions"), before)
         if self._scoring.deployment.active != before.deployment.active:
             self._announce()
         seen = read_progress(store)
         topic_id, places = places_to_change(self._kafka, self._topic, seen.topic_id, seen.offsets, self._skip_gap)
         if not seen.topic_id:
-            places = self._kafka.offsets(self._topic, self._start)
+            places = first_places(self._kafka, store.name, self._topic, self._start, self._skip_gap)
         if places:
             place_partitions(store, seen, topic_id, places)
         self._skip_gap = False
         progress = read_progress(store)
         reader.seek(progress.offsets)
-        return ScoringRun(store, self._scoring, progress, self.heartbeat, self._clock)
+        return ScoringRun(store, self._scoring, progress, self._is_replay, self.heartbeat, self._clock)
+
+    def _find_replay(self) -> bool:
+        """A replay sends a mark before its first transaction, so the answer never changes."""
+        ours = Topics(self._store.name)
+        return self._topic == ours.transactions and last_replay(self._kafka, ours.labels) is not None
 
     def _write_all(self) -> bool:
         run, self._run = self._run, None

@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..domain import Alert, Categories, LedgerBlock, Schema, Transactions
-from ..domain.transactions import hash_ids
+from ..domain.transactions import hash_entities, hash_ids
 from ..models import Bundle
+from ..stream.dead_letters import DeadLetter
 from ..stream.deployments import Deployments
+from ..stream.entity_key import entity_key
 from ..stream.feed import Feed
 from ..stream.log import Records
-from ..stream.progress import DeadLetter, Outcome
+from ..stream.progress import Outcome
+from ..stream.store import Store
 from ..stream.transaction_wire import Decoded, TransactionDecoder
 from .ledger_blocks import ledger_block
 
@@ -37,7 +40,9 @@ def _warmed(bundle: Bundle) -> Bundle:
 class Scoring:
     """One revision of a pipeline's deployment, ready to score."""
 
-    def __init__(self, deployments: Deployments, feed: Feed, before: "Scoring | None" = None) -> None:
+    def __init__(self, store: Store, feed: Feed, before: "Scoring | None" = None) -> None:
+        deployments = Deployments(store)
+        self._entity_key = entity_key(store)
         self.deployment = deployments.current()
         self.feed = feed
         reading = hash_ids([repr((sorted(feed.paths.items()), feed.time_unit))])[0]
@@ -63,7 +68,8 @@ class Scoring:
             return decoded, Outcome(dead=dead)
         transactions = decoded.transactions
         scores = self.bundle.score(transactions)
-        block = ledger_block(self.bundle, self.deployment, decoded.ids, decoded.entities, transactions, scores)
+        entities = None if decoded.entities is None else hash_entities(decoded.entities, self._entity_key)
+        block = ledger_block(self.bundle, self.deployment, decoded.ids, entities, transactions, scores)
         alerts = self._alerts(decoded, scores, np.flatnonzero(block.alerts))
         return decoded, Outcome(
             self._shadowed(block, decoded), alerts, dead, self.bundle.unseen_categories(transactions)

@@ -1,5 +1,7 @@
 """Scoring on from the offsets that Redis had, for as long as Redis agrees."""
 
+from collections.abc import Callable
+
 from ..domain import Clock
 from ..stream.log import Reader, Records
 from ..stream.progress import MAX_ALERTS_PER_COMMIT, Advance, Progress, commit, read_counts
@@ -19,10 +21,18 @@ class Refused(Exception):
 
 
 class ScoringRun:
-    def __init__(self, store: Store, scoring: Scoring, progress: Progress, heartbeat: Heartbeat, clock: Clock) -> None:
+    def __init__(
+        self,
+        store: Store,
+        scoring: Scoring,
+        progress: Progress,
+        is_replay: Callable[[], bool],
+        heartbeat: Heartbeat,
+        clock: Clock,
+    ) -> None:
         self._store, self._scoring, self._heartbeat, self._clock = store, scoring, heartbeat, clock
         self.topic_id, self._offsets = progress.topic_id, progress.offsets
-        self._times = PartitionTimes(progress.times)
+        self._times = PartitionTimes(progress.times, is_replay)
         self._unwritten = Unwritten()
         self._probation = Probation(scoring.deployment.active.model, proven=read_counts(store)[scoring.proof] > 0)
 
@@ -66,8 +76,8 @@ class ScoringRun:
     def _write(self) -> None:
         unwritten, self._unwritten = self._unwritten, Unwritten()
         advances = {part: Advance(self._offsets[part], at, self._times[part]) for part, at in unwritten.offsets.items()}
-        revision, topic = self._scoring.deployment.revision, self._scoring.feed.topic
-        if not commit(self._store, revision, topic, self.topic_id, advances, unwritten.outcome(), self._scoring.proof):
+        revision, feed = self._scoring.deployment.revision, self._scoring.feed
+        if not commit(self._store, revision, feed, self.topic_id, advances, unwritten.outcome(), self._scoring.proof):
             raise Refused
         self._offsets |= unwritten.offsets
         self._heartbeat.count(unwritten.records)

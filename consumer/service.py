@@ -1,20 +1,18 @@
 """Running a service: step after step, through outages, until it is told to stop."""
 
 import gc
-import logging
 import signal
 import threading
-import time
 from typing import Protocol
 
-from ..domain import Clock, ServerUnavailable
-
-log = logging.getLogger(__name__)
-
-_RETRY_SECONDS = 0.5
+from ..domain import Clock, TauwatchError
+from ..stream.retrying import Retrying
+from ..stream.workers import Heartbeat
 
 
 class Service(Protocol):
+    heartbeat: Heartbeat
+
     def step(self) -> bool:
         """Do what can be done now, and say whether there was anything. It may be called again after an error."""
         ...
@@ -32,33 +30,20 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
-class Retrying:
-    """Around a step in a loop: swallows an outage, says so once, and pauses before the next try."""
-
-    def __init__(self) -> None:
-        self._waiting = False
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
-        was_waiting, self._waiting = self._waiting, isinstance(error, ServerUnavailable)
-        if self._waiting:
-            if not was_waiting:
-                log.warning("Waiting: %s", error)
-            time.sleep(_RETRY_SECONDS)
-        elif was_waiting and error is None:
-            log.info("Going on")
-        return self._waiting
-
-
 def run(service: Service, stop: threading.Event, until_drained: bool = False) -> None:
     gc.freeze()  # or a collection would keep transactions waiting while it walks all that the imports made
-    retrying = Retrying()
-    while not stop.is_set():
-        with retrying:
-            if not service.step() and until_drained and service.drained():
-                return
+    heartbeat = service.heartbeat
+    threading.Thread(target=heartbeat.keep_alive, name="heartbeat", daemon=True).start()
+    retrying = Retrying(heartbeat.report)
+    try:
+        while not stop.is_set():
+            with retrying:
+                if not service.step() and until_drained and service.drained():
+                    return
+    except Exception as error:
+        # Only our own messages are known to quote no record.
+        heartbeat.fail(str(error) if isinstance(error, TauwatchError) else f"{type(error).__name__}, see its log")
+        raise
 
 
 class Every:

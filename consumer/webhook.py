@@ -1,88 +1,191 @@
-"""Posting flags to a webhook: in order, at least once, and from where the last monitor left off."""
+"""Posting flags and problems to a webhook: at least once, and from where the last monitor left off."""
 
-import http.client
 import logging
-import re
 import threading
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Collection
-from html import escape
+from contextlib import suppress
 
 import msgspec
 
-from ..domain import Flag, ServerUnavailable, TauwatchError
+from ..domain import Clock, Flag, TauwatchError
+from ..domain.problem import redis_away
+from ..domain.times import MINUTE
 from ..stream.entries import from_entry, read_entries
 from ..stream.flag_log import stored_flags
+from ..stream.status import read_status
 from ..stream.store import Store
+from ..stream.workers import new_worker_id
+from .service import Every
+from .webhook_client import PostRefused, WebhookClient, WebhookUnavailable
 
 log = logging.getLogger(__name__)
 
-_TIMEOUT_SECONDS = 10
-_FIRST_PAUSE_SECONDS = 0.5
+LASTING_SECONDS = 10.0
+"""A problem is posted once it has lasted this long, and so is its end. A restart or an election pages nobody."""
+_LEASE_SECONDS = 15.0
+_ROUND_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60.0
+_REFUSED_AGAIN_SECONDS = 10 * MINUTE
 _LAST_TRIES = 5
 
 
 class Webhook:
-    def __init__(self, store: Store, url: str, kinds: Collection[str]) -> None:
-        if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?([/?][!-~]*)?", url, re.ASCII):
-            raise TauwatchError("the webhook's URL should read https://host/path")
-        self._store, self._url, self._kinds = store, url, kinds
-        self._delivering = threading.Lock()
-        # No redirects: urllib would follow one with a GET, and take its 200 for a delivery.
-        self._opener = urllib.request.OpenerDirector()
-        for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
-            self._opener.add_handler(handler())
+    """It has a lease of its own, since a monitor that waits for Kafka holds none and has the most to tell."""
+
+    def __init__(self, store: Store, url: str, kinds: Collection[str], clock: Clock = time) -> None:
+        self._store, self._client, self._kinds, self._clock = store, WebhookClient(url), kinds, clock
+        self._id, self._is_poster = new_worker_id(), False
+        self._working = threading.Lock()
+        self._flags, self._problems = _Backoff(clock), _Backoff(clock)
+        self._offer_refused = Every(_REFUSED_AGAIN_SECONDS, clock)
+        self._posted: dict[str, str] = {}
+        """The problems that the receiver knows of, by kind. They are in memory too, for when Redis is away."""
+        self._changed_at: dict[str, float] = {}
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.wait(_ROUND_SECONDS):
+            self.step()
+
+    def step(self) -> None:
+        """Flags and problems fail apart, so that neither holds the other up."""
+        with self._working:
+            with suppress(TauwatchError):
+                self._take_lease()
+            if not self._is_poster:
+                return
+            self._flags.attempt(self.deliver)
+            if "problem" in self._kinds:
+                self._problems.attempt(self.announce)
+            with suppress(TauwatchError):
+                self._save_trouble()
+
+    def finish(self, last_tries: bool) -> None:
+        """What the last tries leave is posted by the next monitor."""
+        with self._working, suppress(TauwatchError):
+            for attempt in range(_LAST_TRIES if last_tries and self._take_lease() else 0):
+                time.sleep(attempt * _ROUND_SECONDS / 2)
+                if self._flags.attempt(self.deliver, at_once=True):
+                    break
+            if self._is_poster:
+                self._save_trouble()
+                self._store.run("lease", "webhook", self._id, 0)
 
     def deliver(self) -> None:
-        """Post every flag that is due. Raises `ServerUnavailable` at the first that is not accepted."""
+        """Post every flag that is due, in order. Raises `WebhookUnavailable` at the first that must wait."""
         store = self._store
-        if not store.call("exists", store.keys.webhook):
+        if not store.call("hexists", store.keys.webhook, "delivered"):
             # A webhook that is added late hears of open flags, not of history.
             history = [flag.id for flag in stored_flags(store) if flag.cleared_at is not None]
-            store.call("hset", store.keys.webhook, mapping={"delivered": "0-0", "history": " ".join(history)})
+            self._put("history", " ".join(history))
+            self._put("delivered", "0-0")
         delivered, history = store.call("hmget", store.keys.webhook, ["delivered", "history"])
+        if self._offer_refused.due():
+            for flag in self._refused_flags():
+                self._post_flag(Flag(**{name: getattr(flag, name) for name in Flag.__struct_fields__}))
         for entry, fields in read_entries(store, store.keys.flags, delivered):
             flag = from_entry(fields, Flag)
             if flag.kind in self._kinds and flag.id.encode() not in history.split():
-                self._post(flag)
-            store.run("put", "webhook", "delivered", entry)
+                self._post_flag(flag)
+            self._put("delivered", entry)
 
-    def run(self, stop: threading.Event, is_active: Callable[[], bool]) -> None:
-        pause = _FIRST_PAUSE_SECONDS
-        while not stop.wait(pause):
-            settled = not is_active() or self._try()
-            pause = _FIRST_PAUSE_SECONDS if settled else min(2 * pause, _LONGEST_PAUSE_SECONDS)
-
-    def finish(self) -> None:
-        """A few last tries. What they leave is posted by the next monitor."""
-        for attempt in range(_LAST_TRIES):
-            time.sleep(attempt * _FIRST_PAUSE_SECONDS)
-            if self._try():
-                return
-
-    def _try(self) -> bool:
+    def announce(self) -> None:
+        """Post the problems that have begun or ended."""
         try:
-            with self._delivering:
-                self.deliver()
+            status, found = read_status(self._store), dict[str, str]()
+            for kind, message in zip(status.problem_kinds, status.problems, strict=True):
+                found[kind] = f"{found.get(kind, '')} {message}".strip()
         except TauwatchError as error:
-            log.warning("%s; the flag will be posted again", error)
-            return False
-        return True
+            found = self._posted | {"redis_away": redis_away(error).message}
+        now = self._clock.time()
+        changed = (found.keys() ^ self._posted.keys()) - {"webhook"}
+        self._changed_at = {kind: self._changed_at.get(kind, now) for kind in sorted(changed)}
+        for kind, since in self._changed_at.items():
+            if now - since >= LASTING_SECONDS:
+                self._post_problem(kind, found.get(kind))
 
-    def _post(self, flag: Flag) -> None:
+    def _take_lease(self) -> bool:
+        was_poster = self._is_poster
+        self._is_poster = self._store.run("lease", "webhook", self._id, int(_LEASE_SECONDS * 1000)) >= 0
+        if self._is_poster and not was_poster:
+            self._posted = msgspec.json.decode(self._get("problems") or "{}")
+        return self._is_poster
+
+    def _post_flag(self, flag: Flag) -> None:
         text = f"{self._store.name}: {flag.kind} {flag.state}. {flag.message}"
-        # Slack reads <...> as a mention or a link.
-        body = msgspec.json.encode({"text": escape(text, quote=False), "pipeline": self._store.name, "flag": flag})
-        request = urllib.request.Request(self._url, body, {"Content-Type": "application/json"})
+        refused = set(self._get("refused").split()) - {flag.id}
+        if why := self._post(text, flag=flag):
+            refused.add(flag.id)
+            self._put("refused_why", why)
+        self._put("refused", " ".join(refused))
+
+    def _post_problem(self, kind: str, message: str | None) -> None:
+        state, said = ("raised", message) if message else ("cleared", f"It is over: {self._posted[kind]}")
+        problem = {"kind": kind, "state": state, "message": said}
+        self._post(f"{self._store.name}: problem {state}. {said}", problem=problem)
+        self._posted = {other: text for other, text in self._posted.items() if other != kind}
+        self._posted |= {kind: message} if message else {}
+
+    def _post(self, text: str, **fields: object) -> str:
+        """Why the receiver has refused it for good, or ""."""
         try:
-            with self._opener.open(request, timeout=_TIMEOUT_SECONDS) as answer:
-                status = answer.status
-        except (OSError, http.client.HTTPException) as error:
-            # Only the reason: the URL is a secret.
-            reason = error.reason if isinstance(error, urllib.error.URLError) else type(error).__name__
-            raise ServerUnavailable(f"The webhook does not answer ({reason})") from None
-        if not 200 <= status < 300:
-            raise ServerUnavailable(f"The webhook answered {status}")
+            self._client.post(text, pipeline=self._store.name, **fields)
+            why = ""
+        except PostRefused as refusal:
+            log.warning("%s; that post is passed over", refusal)
+            why = str(refusal)
+        with suppress(TauwatchError):
+            self._put("last_refusal", why)
+            self._take_lease()
+        return why
+
+    def _refused_flags(self) -> list[Flag]:
+        """Those that nobody has heard of, and that still hold."""
+        refused = self._get("refused").split()
+        flags = stored_flags(self._store) if refused else []
+        return [flag for flag in flags if flag.id in refused and flag.cleared_at is None and not flag.acknowledged]
+
+    def _save_trouble(self) -> None:
+        """For `status`."""
+        self._put("problems", msgspec.json.encode(self._posted))
+        unheard, trouble = ", ".join(flag.id for flag in self._refused_flags()), ""
+        if waiting := self._flags.failure or self._problems.failure:
+            trouble = f"{waiting}. Posts wait and are tried again: check the receiver and --webhook."
+        elif unheard:
+            trouble = (
+                f"{self._get('refused_why')}, so nobody was told of {unheard}. Mend the receiver or --webhook, or run "
+                "`tauwatch flags ack`."
+            )
+        elif refusal := self._get("last_refusal"):
+            trouble = f"{refusal} to the last post. Mend the receiver or --webhook."
+        self._put("trouble", trouble)
+
+    def _get(self, field: str) -> str:
+        return (self._store.call("hget", self._store.keys.webhook, field) or b"").decode()
+
+    def _put(self, field: str, value: str | bytes) -> None:
+        self._store.run("put", "webhook", field, value)
+
+
+class _Backoff:
+    """Tries a job less and less often while it fails."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._pause = self._not_before = 0.0
+        self.failure = ""
+
+    def attempt(self, job: Callable[[], None], at_once: bool = False) -> bool:
+        if not at_once and self._clock.time() < self._not_before:
+            return False
+        try:
+            job()
+        except WebhookUnavailable as error:
+            log.warning("%s; it will be tried again", error)
+            self._pause = min(max(2 * self._pause, _ROUND_SECONDS), _LONGEST_PAUSE_SECONDS)
+            self._not_before, self.failure = self._clock.time() + self._pause, str(error)
+            return False
+        except TauwatchError:  # from Redis, which the monitor's own loop reports
+            return False
+        self._pause, self.failure = 0.0, ""
+        return True

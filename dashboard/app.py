@@ -18,6 +18,7 @@ def probes_app(store: Store, heartbeat: Heartbeat, token: str | None) -> Flask:
     """/healthz and /metrics."""
     app = Flask(__name__)
     guard(app, token)
+    collector = Metrics(store.impatient(), heartbeat)
 
     @app.get("/healthz")
     def healthz() -> ResponseReturnValue:
@@ -26,7 +27,7 @@ def probes_app(store: Store, heartbeat: Heartbeat, token: str | None) -> Flask:
 
     @app.get("/metrics")
     def metrics() -> ResponseReturnValue:
-        return generate_latest(Metrics(store, heartbeat)), {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        return generate_latest(collector), {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
 
     return app
 
@@ -34,7 +35,7 @@ def probes_app(store: Store, heartbeat: Heartbeat, token: str | None) -> Flask:
 def dashboard_app(store: Store, heartbeat: Heartbeat, token: str | None) -> Flask:
     """The probes, the pages and their buttons."""
     app = probes_app(store, heartbeat, token)
-    app.register_blueprint(page_routes(store))
+    app.register_blueprint(page_routes(store.impatient()))
     app.register_blueprint(action_routes(store))
     if token:
         add_login(app, token, store.name)

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from ..domain import TauwatchError
 from ..domain.flag import FlagKind
+from ..domain.problem import Health, ProblemKind
 from ..domain.snapshot import Performance
 from ..stream.status import Status, read_status
 from ..stream.store import Store
@@ -39,6 +40,10 @@ def _open_flags(status: Status) -> dict[str, int]:
     return {kind: kinds[kind] for kind in get_args(FlagKind)}
 
 
+def _problem_kinds(status: Status) -> dict[str, bool]:
+    return {kind: kind in status.problem_kinds for kind in get_args(ProblemKind)}
+
+
 def _recommended(status: Status) -> float | None:
     return next((flag.recommended_threshold for flag in status.monitor.open_flags if flag.kind == "refit"), None)
 
@@ -47,11 +52,19 @@ OF_A_PROCESS = (
     Definition("tauwatch_process_records_total", "Records that this process has handled.", lambda beat: beat.total),
     Definition("tauwatch_process_silent_seconds", "Time since this process's loop went round.", Heartbeat.silent_for),
     Definition("tauwatch_process_state", "1 for what it is doing.", lambda beat: {beat.state: 1}, "state"),
+    Definition("tauwatch_process_waiting", "1 while it waits for Kafka or Redis.", lambda beat: bool(beat.trouble)),
 )
 REDIS_UP = Definition("tauwatch_redis_up", "1 if the pipeline could be read from Redis, else 0.", bool)
+HEALTH = Definition(
+    "tauwatch_health",
+    "1 for the pipeline's health, as `status` gives it. It is `problem` while Redis is away.",
+    lambda s: {health: health == (s.health if s else "problem") for health in get_args(Health)},
+    "health",
+)
 OF_A_PIPELINE = (
     Definition("tauwatch_workers", "Running scorers and monitors.", _workers, "role"),
     Definition("tauwatch_problems", "Faults of the pipeline that `status` names.", lambda s: len(s.problems)),
+    Definition("tauwatch_problem", "1 while `status` names a problem of this kind.", _problem_kinds, "kind"),
     Definition("tauwatch_lag_records", "Records in Kafka that are still to be scored.", lambda s: s.lag),
     Definition("tauwatch_scored_total", "Records scored, duplicates too.", lambda s: s.transactions + s.duplicates),
     Definition("tauwatch_duplicates_total", "Transactions that were sent again.", lambda s: s.duplicates),
@@ -119,7 +132,7 @@ class Metrics(Collector):
             status = read_status(self.store)
         except TauwatchError:
             status = None
-        yield self._metric(REDIS_UP, status)
+        yield from (self._metric(definition, status) for definition in (REDIS_UP, HEALTH))
         if status:
             yield from (self._metric(definition, status) for definition in OF_A_PIPELINE)
 

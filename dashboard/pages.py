@@ -8,9 +8,8 @@ from flask.typing import ResponseReturnValue
 
 from ..domain import Deployment, Flag, TauwatchError
 from ..stream.alert_queue import AlertQueue
+from ..stream.dead_letters import newest_dead_letters
 from ..stream.deployments import Deployments, policy_before
-from ..stream.entries import from_entry
-from ..stream.progress import DeadLetter
 from ..stream.recommendation import recommendation
 from ..stream.status import Status, read_status
 from ..stream.store import Store
@@ -80,7 +79,7 @@ def page_routes(store: Store) -> Blueprint:
     @pages.get("/pipeline")
     def pipeline() -> str:
         status = read_status(store)
-        dead = [from_entry(fields, DeadLetter) for _, fields in store.call("xrevrange", store.keys.dead, count=_LATEST)]
+        dead = newest_dead_letters(store, _LATEST)
         return render("pipeline", status, charts=Charts(status.monitor, Wording(status.schema)), dead=dead)
 
     @pages.get("/plotly.min.js")

@@ -4,10 +4,21 @@ groups:
   - name: tauwatch-services
     rules:
       - alert: TauwatchMonitorDown
-        expr: absent(up{job="tauwatch"} == 1)
+        # For each pipeline that was scraped in the last day, whether its target now fails or has gone.
+        expr: max by (pipeline) (max_over_time(tauwatch_redis_up[1d])) * 0 unless max by (pipeline) (tauwatch_redis_up)
         for: 2m
         labels: { severity: critical }
-        annotations: { summary: "No monitor answers, so no other tauwatch rule can fire." }
+        annotations: { summary: "No monitor of {{ $labels.pipeline }} answers, so its other rules cannot fire." }
+      - alert: TauwatchTargetDown
+        expr: up{job="tauwatch"} == 0 or absent(up{job="tauwatch"})
+        for: 5m
+        labels: { severity: warning }
+        annotations: { summary: "A tauwatch target cannot be scraped, or there is none." }
+      - alert: TauwatchKafkaAway
+        expr: max by (pipeline) (tauwatch_problem{kind="kafka_away"}) > 0
+        for: 1m
+        labels: { severity: critical }
+        annotations: { summary: "{{ $labels.pipeline }} is waiting for Kafka, and scores nothing until it is back." }
       - alert: TauwatchRedisAway
         expr: max by (pipeline) (tauwatch_redis_up) == 0
         for: 1m
@@ -29,10 +40,10 @@ groups:
         labels: { severity: warning }
         annotations: { summary: "The scorers of {{ $labels.pipeline }} are over a minute's work behind." }
       - alert: TauwatchProblem
-        expr: max by (pipeline) (tauwatch_problems) > 0
+        expr: max by (pipeline, kind) (tauwatch_problem{kind!~"kafka_away|no_scorer"}) > 0
         for: 5m
         labels: { severity: warning }
-        annotations: { summary: "`tauwatch status` names a fault in {{ $labels.pipeline }}, such as a full Redis." }
+        annotations: { summary: "{{ $labels.pipeline }} has a problem, {{ $labels.kind }}: see `tauwatch status`." }
       - alert: TauwatchDeadLetters
         expr: max by (pipeline) (delta(tauwatch_dead_letters[15m])) > 0
         labels: { severity: warning }

@@ -4,6 +4,9 @@ from msgspec import Struct
 
 from .flag import Flag
 
+ALL_CLEAR = "Nothing needs doing"
+"""How the summary begins when the monitor finds nothing. It knows nothing of outages."""
+
 
 class Cost(Struct, frozen=True):
     """Booked cost counts only what labels have settled, so it runs low. The estimate adds what is still to come."""

@@ -11,6 +11,8 @@ DAY = 86400.0
 
 # The ledger keeps whole seconds in 32 bits, which reach from 1970 to 2106.
 LATEST_TIME = float(2**32 - 1)
+MOST_AHEAD = DAY
+"""How far live event time may be ahead of the wall clock. It allows for local times that are read as UTC."""
 
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": 1.0}
 _DURATION = re.compile(r"(\d+(?:\.\d+)?)\s*([wdhms])")

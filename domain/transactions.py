@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-ENTITY_HASH_BITS = 24
 NO_AMOUNT = np.float32(-0.0)
 """Adds nothing to a sum, and its sign still tells it from an amount of zero."""
 
@@ -43,7 +43,7 @@ def hash_ids(ids: Iterable[str]) -> NDArray[np.uint64]:
     return np.fromiter(map(xxh3_64_intdigest, map(str.encode, ids)), np.uint64)
 
 
-def hash_entities(entities: Iterable[str]) -> NDArray[np.uint32]:
-    """Enough bits to tell one fraudulent card from the next, too few to give a card number back. "" becomes 0."""
-    hashes = hash_ids(entities) ^ np.uint64(xxh3_64_intdigest(b""))
-    return (hashes >> np.uint64(64 - ENTITY_HASH_BITS)).astype(np.uint32)
+def hash_entities(entities: Iterable[str], key: int = 0) -> NDArray[np.uint32]:
+    """Tells one card from the next. Without the key, guessing card numbers does not find it. "" becomes 0."""
+    hashes = np.fromiter(map(xxh3_64_intdigest, map(str.encode, entities), repeat(key)), np.uint64)
+    return ((hashes ^ np.uint64(xxh3_64_intdigest(b"", key))) >> np.uint64(32)).astype(np.uint32)

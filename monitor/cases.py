@@ -56,11 +56,13 @@ class Cases(IdTable):
         return self.size - before, int(chargebacks)
 
     def frauds(self) -> np.ndarray:
-        """Their places, in order of entity and then id. That fixes the rounding of sums, however the labels came."""
+        """Their places, entity by entity and in order of id.
+
+        That fixes the rounding of sums, however the labels came and whatever key the entities were hashed with.
+        """
         if self._frauds is None:
             places = self["is_fraud"].nonzero()[0]
-            keys = self["entity"][places].astype(np.uint64) << 32 | self["id"][places] & 2**32 - 1
-            self._frauds = places[keys.argsort()]
+            self._frauds = np.asarray(_by_entity(places[self["id"][places].argsort()], self["entity"]))
         return self._frauds
 
     def count_through(self, time: float) -> None:
@@ -72,6 +74,19 @@ class Cases(IdTable):
 
     def labels(self, live_from: int) -> Columns:
         return pick({name: self[name] for name in LABEL}, self["time"] >= live_from)
+
+
+@compiled
+def _by_entity(places: np.ndarray, entities: np.ndarray) -> np.ndarray:
+    """Each entity's places together, where its first one stood."""
+    ranks = np.arange(len(places)).astype(np.uint64)
+    keys = np.sort(entities[places].astype(np.uint64) << np.uint64(32) | ranks)
+    low, entity, first = np.uint64(2**32 - 1), np.uint64(2**32), np.uint64(0)
+    for row in range(len(keys)):
+        if keys[row] >> np.uint64(32) != entity:
+            entity, first = keys[row] >> np.uint64(32), keys[row] & low
+        keys[row] = first << np.uint64(32) | keys[row] & low
+    return places[(np.sort(keys) & low).astype(np.int64)]
 
 
 @compiled

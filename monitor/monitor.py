@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..domain import Deployment, Flag, LedgerBlock, Mark, ModelCard, Move, Snapshot
+from ..domain.label import LABEL_ROW
 from ..domain.times import HOUR, LATEST_TIME
 from .books import Books
-from .columns import empty, pick
+from .columns import empty, pick, stack
 from .delays import Delays
 from .drift import ALERT_RATE, DriftState, HourlyCounts, seasons
 from .inbox import BOOKED, Inbox
@@ -21,6 +22,17 @@ from .report import report
 from .settings import BUCKETS_PER_PERIOD, MonitorSettings
 from .state import State, decode, encode
 from .wording import Wording
+
+
+def saved_labels(saved: bytes, horizon: float) -> NDArray[np.void]:
+    """The labels that a saved state holds: those of transactions inside the horizon, and those not yet joined."""
+    state = decode(saved, horizon)
+    labels = stack([state.ledger.labels, state.labels.waiting, state.labels.ahead, *state.labels.fresh])
+    rows = np.empty(len(labels["id"]), LABEL_ROW)
+    for name in ("id", "is_fraud", "is_chargeback"):
+        rows[name] = labels[name]
+    rows["time"] = labels["label_time"]
+    return rows
 
 
 class Monitor:
@@ -119,6 +131,17 @@ class Monitor:
         self._catch_up()
         state, ledger = self._state, self._books.ledger
         return encode(replace(state, ledger=replace(state.ledger, labels=ledger.cases.labels(ledger.live_from))))
+
+    def rolled_back(self, saved: bytes, why: str) -> "Monitor":
+        """A monitor at an earlier saved state, to be restored like any other. Flags raised since then are cleared."""
+        earlier, board = Monitor(self._settings, saved), self._state.board
+        stood = {flag.id for flag in earlier._state.board.open.values()}
+        for flag in board.by_urgency():
+            if flag.id not in stood:
+                board.clear(flag.kind, self.clock or 0.0, why)
+        kept = earlier._state.board
+        kept.open, kept.raised, kept.news = board.open, board.raised, board.news
+        return earlier
 
     def _start(self, watermark: float) -> bool:
         bucket = self._inbox.first_bucket()

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..domain import Snapshot
-from ..domain.snapshot import CurvePoint, LabelFeed, Period, ShadowComparison
+from ..domain.snapshot import ALL_CLEAR, CurvePoint, LabelFeed, Period, ShadowComparison
 from ..domain.times import format_duration
 from . import cost
 from .books import Books
@@ -106,7 +106,7 @@ def _summary(books: Books, arrivals: Arrivals) -> str:
         return flags[0].message
     if not arrivals.known:
         return "Warming up: it is not yet known how long chargebacks take, so only a large change would be flagged."
-    return f"Nothing needs doing: there is no sign that another threshold would beat τ = {books.policy.threshold:.3g}."
+    return f"{ALL_CLEAR}: there is no sign that another threshold would beat τ = {books.policy.threshold:.3g}."
 
 
 def _label_feed(books: Books, arrivals: Arrivals, pending: Pending) -> LabelFeed:

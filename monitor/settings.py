@@ -4,10 +4,11 @@ import math
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
 
-from ..datasets.calendar import zone
-from ..domain import TauwatchError
+from ..datasets.calendar import event_types, zone
+from ..domain import Schema, TauwatchError
 from ..domain.schema import DEFAULT_HORIZON, bucket_seconds
 
 AlertAction = Literal["review", "decline"]
@@ -46,6 +47,10 @@ class MonitorSettings(Struct, frozen=True, kw_only=True, dict=True):
             )
         if self.timezone is not None:
             zone(self.timezone)
+
+    def check_country(self) -> None:
+        """Apart from the other checks, since the calendar of holidays is slow to load."""
+        event_types(np.zeros(1), Schema(name="", time_column="", label_column="", numeric=()), self.country)
 
     @cached_property
     def step(self) -> int:

@@ -9,7 +9,7 @@ from ..datasets.labels import LabelRow
 from ..domain import Label, Mark, TauwatchError
 from ..domain.label import Source
 from ..domain.schema import DEFAULT_HORIZON
-from ..domain.times import DAY, format_time
+from ..domain.times import MOST_AHEAD, format_time
 from ..domain.transactions import hash_ids
 from ..stream.feed import Feed, stored_feed
 from ..stream.label_wire import encode_label, encode_mark, read_label_topic
@@ -37,15 +37,15 @@ def import_labels(
 ) -> Imported:
     """A row with no verdict is a fraud. One with no time became known at ``complete_through``, or else now."""
     feed, checkpoint, now = stored_feed(store, "labels"), read_checkpoint(store), event_time_now(store)
-    if feed != Feed(Topics(store.name).labels):
+    if feed.topic != Topics(store.name).labels:
         raise TauwatchError(f"this pipeline reads labels from your own topic {feed.topic}, which tauwatch never writes")
     horizon = checkpoint.horizon if checkpoint else DEFAULT_HORIZON
-    if complete_through is not None and complete_through > max(wall_time, now) + DAY:
+    if complete_through is not None and complete_through > max(wall_time, now) + MOST_AHEAD:
         raise TauwatchError(f"--complete-through {format_time(complete_through)} is in the future")
     if not (now or complete_through) and any(row.time is None for row in rows):
         raise TauwatchError("these labels have no time, and the pipeline has none yet: give --complete-through")
     create_labels_topic(kafka, store.name, horizon)
-    known = read_label_topic(kafka, feed).labels
+    known = read_label_topic(kafka, Feed(feed.topic)).labels
     dated = set(known)
     undated = {(label.transaction_id, label.is_fraud, label.source) for label in known}
     labels: list[Label] = []

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from ..domain import TauwatchError
+from .label_wire import VERDICT_WORDS
 from .monitor_store import event_time_now
 from .store import RedisFull, Store, counted
 
@@ -19,7 +20,7 @@ SCRIPT_PAGE = 500
 # The monitor trims between renewals of its lease, so it leaves the rest of a long job to its next round.
 _PAGES_A_ROUND = 100
 _WORKERS_KEPT = 100
-_VERDICT_WORDS = {"true": "fraud", "1": "fraud", "false": "legitimate", "0": "legitimate"}
+_VERDICTS = {word: "fraud" if is_fraud else "legitimate" for word, is_fraud in VERDICT_WORDS.items()}
 
 
 class Closed(NamedTuple):
@@ -111,7 +112,7 @@ def _is_short_of_memory(store: Store) -> bool:
 
 
 def _follow_verdicts(store: Store) -> None:
-    now, words = event_time_now(store), counted(chain(*_VERDICT_WORDS.items()))
+    now, words = event_time_now(store), counted(chain(*_VERDICTS.items()))
     for _ in range(_PAGES_A_ROUND):
         if not store.run("follow_verdicts", SCRIPT_PAGE // 2, now, *words):
             return

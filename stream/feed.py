@@ -1,5 +1,6 @@
 """Which topic holds a kind of record, and where its fields are."""
 
+import re
 from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Any, Literal
@@ -8,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ..domain import TauwatchError
-from ..domain.times import parse_time
+from ..domain.times import DAY, parse_time
 from .names import Topics
 from .store import Store
 
@@ -17,6 +18,13 @@ MAX_RECORD_BYTES = 256 * 1024
 FeedKind = Literal["transactions", "labels"]
 
 BAD_RECORD = (msgspec.MsgspecError, UnicodeDecodeError, RecursionError, TauwatchError)
+# Seconds that are read as milliseconds all fall in January 1970.
+_EARLIEST_SCALED_TIME = 365 * DAY
+# msgspec's messages that are known to quote nothing of a record. Others, such as for an enum, quote the value.
+_QUOTES_NOTHING = re.compile(
+    r"Expected `|Object missing required field|JSON is malformed|Input data was truncated|Invalid UTF-8"
+    r"|(Number|Integer value) out of range"
+)
 
 # msgspec takes no field name that JSON must escape, such as a spreadsheet's header with a line break.
 _LOOKALIKES = {ord('"'): "＂", ord("\\"): "＼", **{code: chr(0x2400 + code) for code in range(32)}}
@@ -30,11 +38,22 @@ class Feed(Struct, frozen=True):
     alert_fields: tuple[str, ...] = ()
     """Columns that alerts carry, beyond their own fields."""
 
-    def seconds(self, time: float | str) -> float:
+    def earliest(self, has_calendar: bool) -> float:
+        """An earlier time is taken to be in another unit than the mapping says."""
+        return _EARLIEST_SCALED_TIME if has_calendar and self.time_unit != "s" else 0.0
+
+    def seconds(self, time: float | str, has_calendar: bool = False) -> float:
         try:
-            return parse_time(float(time) / TIME_UNITS[self.time_unit])
+            seconds = parse_time(float(time) / TIME_UNITS[self.time_unit])
         except ValueError:
-            return parse_time(time)
+            seconds = parse_time(time)
+        if seconds < self.earliest(has_calendar):
+            raise TauwatchError(f"read in {self.time_unit}, the time falls in 1970; is it in seconds?")
+        return seconds
+
+    def mapping(self) -> "Feed":
+        """Without what has no bearing on how a record is read."""
+        return Feed(self.topic, dict(sorted(self.paths.items())), self.time_unit)
 
 
 def stored_feed(store: Store, kind: FeedKind) -> Feed:
@@ -43,7 +62,13 @@ def stored_feed(store: Store, kind: FeedKind) -> Feed:
 
 
 def save_feed(store: Store, kind: FeedKind, feed: Feed) -> None:
-    store.call("hset", store.keys.feeds, kind, msgspec.json.encode(feed))
+    store.run("put", "feeds", kind, msgspec.json.encode(feed))
+
+
+def restore_feed(store: Store, kind: FeedKind, feed: Feed) -> None:
+    """A Redis that has lost it would lead a running service to the default topic."""
+    if not store.call("hexists", store.keys.feeds, kind):
+        save_feed(store, kind, feed)
 
 
 class RecordLayout:
@@ -63,7 +88,7 @@ class RecordLayout:
         )
 
     def decode(self, value: bytes | None) -> Any:
-        """Raises one of `BAD_RECORD`, whose message never quotes the record."""
+        """Raises one of `BAD_RECORD`, which `cause_of` puts into words."""
         if not value:
             raise TauwatchError("the record is a tombstone" if value is None else "the record is empty")
         if len(value) > MAX_RECORD_BYTES:
@@ -110,6 +135,11 @@ def _with_plain_keys(value: Any) -> Any:
 
 
 def cause_of(error: BaseException) -> str:
+    """Causes go to Redis and to logs, so none holds a value of the record."""
     if isinstance(error, RecursionError):
         return "the record is nested too deeply"
-    return "the record is not UTF-8" if isinstance(error, UnicodeDecodeError) else str(error)
+    if isinstance(error, UnicodeDecodeError):
+        return "the record is not UTF-8"
+    if isinstance(error, TauwatchError) or _QUOTES_NOTHING.match(str(error)):
+        return str(error)
+    return "a field has a value that it cannot take"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..domain import LedgerBlock, TauwatchError
 from ..domain.ledger import drift_sample
-from .entries import read_entries
+from .entries import read_through_now
 from .store import Store
 
 _VERSION = 1
@@ -44,7 +44,9 @@ def unpack_block(data: bytes) -> LedgerBlock:
 
 
 def read_ledger(store: Store) -> Iterator[LedgerBlock]:
-    return (unpack_block(fields[b"b"]) for _, fields in read_entries(store, store.keys.ledger))
+    """The blocks that there are when reading begins."""
+    entries = read_through_now(store, store.keys.ledger)
+    return (unpack_block(data) for _, fields in entries for data in fields.values())
 
 
 def _signed(scores: NDArray[np.float32], alerts: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Literal
+from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
 
 from ..domain import Deployment, Flag, Snapshot
+from .checkpoint import Checkpoint
 from .entries import before_last, entry_fields
-from .label_wire import ReplayProgress
+from .label_archive import Archived
 from .progress import read_progress
 from .store import Store, counted
 
@@ -18,22 +18,11 @@ VERDICTS_KEPT = 1_000_000
 _LEDGER_PAGE = 128
 
 
-class Checkpoint(Struct, kw_only=True):
-    """How far the saved state has read, and the settings that it was made with."""
-
-    horizon: float
-    alert_action: Literal["review", "decline"] = "review"
-    auto: bool = False
-    ledger: str = "0-0"
-    verdicts: str = "0-0"
-    labels: dict[int, int] = {}
-    labels_topic_id: str = ""
-    marked_time: float = 0.0
-    """The newest time that a mark has vouched for."""
-    replay: ReplayProgress | None = None
-    unreadable_labels: int = 0
-    lag: int | None = None
-    """Records that were still to be scored. At 0, every boundary that was due had been judged."""
+class LedgerEntry(NamedTuple):
+    id: str
+    data: bytes
+    retried: bool
+    """Whether its transactions had been dead letters."""
 
 
 class Superseded(Exception):
@@ -58,18 +47,33 @@ class MonitorStore:
         self._lease(0)
 
     def _lease(self, seconds: float) -> int:
-        return self._store.run("lease", self._holder, int(seconds * 1000))
+        return self._store.run("lease", "monitor", self._holder, int(seconds * 1000))
 
     def load(self) -> tuple[Checkpoint, bytes] | None:
         checkpoint, state = self._store.call("hmget", self._store.keys.monitor, ["checkpoint", "state"])
         return checkpoint and (msgspec.json.decode(checkpoint, type=Checkpoint), state)
 
+    def load_rollback(self) -> bytes:
+        return self._store.call("hget", self._store.keys.monitor, "rollback")
+
     def save(
-        self, checkpoint: Checkpoint, state: bytes, snapshot: Snapshot, flags: Sequence[Flag], moved: Deployment | None
+        self,
+        checkpoint: Checkpoint,
+        state: bytes,
+        snapshot: Snapshot,
+        flags: Sequence[Flag],
+        moved: Deployment | None,
+        archived: Archived | None = None,
+        rollback: bytes | None = None,
     ) -> None:
-        """Writes nothing if this monitor, or the deployment that it would move, is out of date."""
+        """Writes nothing if this monitor, or the deployment that it would move, is out of date.
+
+        ``rollback`` replaces the state that `Checkpoint.rollback` speaks of.
+        """
         encode = msgspec.json.encode
         fields = {"checkpoint": encode(checkpoint), "state": state, "snapshot": encode(snapshot)}
+        if rollback is not None:
+            fields["rollback"] = rollback
         if not self._store.run(
             "save",
             self._holder,
@@ -77,6 +81,7 @@ class MonitorStore:
             checkpoint.ledger,
             *((moved.revision - 1, encode(moved)) if moved else (0, b"")),
             *counted(chain(*fields.items(), ("clock", snapshot.clock or 0))),
+            *counted(archived.entry() if archived else ()),
             *chain.from_iterable(counted(chain(*entry_fields(flag).items())) for flag in flags),
         ):
             raise Superseded("its save was refused")
@@ -87,21 +92,22 @@ class MonitorStore:
         keys = self._store.keys
         return before_last(self._store, keys.ledger, 0).decode(), before_last(self._store, keys.verdicts, 0).decode()
 
-    def ledger_pages(self, after: str, through: str) -> Iterator[list[tuple[str, bytes]]]:
+    def ledger_pages(self, after: str, through: str) -> Iterator[list[LedgerEntry]]:
         """Renews the lease as it goes. The entry ``after`` is never trimmed, so if it is gone, Redis was restored."""
         ledger = self._store.keys.ledger
         while after != through:
             self.renew_lease()
             page = [
-                (entry.decode(), fields[b"b"])
+                LedgerEntry(entry.decode(), data, name == b"retried")
                 for entry, fields in self._store.call("xrange", ledger, after, through, _LEDGER_PAGE)
+                for name, data in fields.items()
             ]
-            if after != "0-0" and (not page or page.pop(0)[0] != after):
+            if after != "0-0" and (not page or page.pop(0).id != after):
                 raise Superseded("Redis has gone back to an earlier state")
             if not page:
                 return
             yield page
-            after = page[-1][0]
+            after = page[-1].id
 
     def trim(self, ledger_entry: str, matured_before: float, verdict_entry: str) -> None:
         """Delete the blocks before an entry, the matured alerted ids, and old verdicts if all have been read."""
@@ -120,6 +126,19 @@ def read_snapshot(store: Store) -> Snapshot | None:
 def read_checkpoint(store: Store) -> Checkpoint | None:
     stored = store.call("hget", store.keys.monitor, "checkpoint")
     return stored and msgspec.json.decode(stored, type=Checkpoint)
+
+
+def read_state(store: Store) -> bytes | None:
+    return store.call("hget", store.keys.monitor, "state")
+
+
+def read_label_skip(store: Store) -> int:
+    return int(store.call("hget", store.keys.feeds, "label_skips") or 0)
+
+
+def ask_to_skip_labels(store: Store) -> None:
+    """The monitor then gives up the unreadable labels that it has met."""
+    store.run("put", "feeds", "label_skips", read_label_skip(store) + 1)
 
 
 def event_time_now(store: Store) -> float:

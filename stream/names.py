@@ -11,6 +11,8 @@ class Topics:
     def __init__(self, name: str) -> None:
         self.transactions = f"{_checked(name)}.transactions"
         self.labels = f"{name}.labels"
+        self.scorers = f"{name}.scorers"
+        """Their consumer group."""
 
 
 class Keys:
@@ -23,10 +25,13 @@ class Keys:
         self.bundles = prefix + "bundles"  # hash: model id to bundle
         self.cards = prefix + "cards"  # hash: model id to model card
         self.feeds = prefix + "feeds"  # hash: the topics that are read, and how
+        self.mappings = prefix + "mappings"  # list: from which offsets on each mapping of fields was used
         self.progress = prefix + "progress"  # hash: the topic's id, and each partition's next offset and time
         self.counts = prefix + "counts"  # hash: running totals
         self.ledger = prefix + "ledger"  # stream: one block for each scored batch
-        self.dead = prefix + "dead"  # stream: records that could not be scored
+        self.dead = prefix + "dead"  # stream: the newest records that could not be scored, with the causes
+        self.dead_offsets = prefix + "dead_offsets"  # stream: the packed offsets of all such records
+        self.labels = prefix + "labels"  # stream: every label that the monitor has read, packed
         self.alerts = prefix + "alerts"  # stream
         self.alerted = prefix + "alerted"  # sorted set: alerted ids by event time, over the horizon
         self.entries = (
@@ -37,7 +42,7 @@ class Keys:
         self.flags = prefix + "flags"  # stream
         self.acknowledged = prefix + "acknowledged"  # set: ids of flags that a person has seen
         self.monitor = prefix + "monitor"  # hash: the monitor's lease, state and snapshot
-        self.webhook = prefix + "webhook"  # hash: the last flag entry that was delivered
+        self.webhook = prefix + "webhook"  # hash: which monitor posts, and what it has delivered
         self.workers = prefix + "workers"  # hash: the heartbeat of each scorer and monitor
 
     def all(self) -> list[str]:

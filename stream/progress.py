@@ -6,26 +6,18 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
 
-from msgspec import Struct
+import msgspec
 
 from ..domain import Alert, LedgerBlock
-from .entries import entry_fields, from_entry, read_entries
+from .dead_letters import DEAD_LETTERS_KEPT, DeadLetter, Retry, pack_offsets
+from .entries import entry_fields
+from .feed import Feed
 from .ledger_wire import pack_block
 from .log import Offsets
 from .store import Store, counted
 
 MAX_ALERTS_PER_COMMIT = 512
 """More would block Redis for milliseconds."""
-DEAD_LETTERS_KEPT = 10_000
-
-
-class DeadLetter(Struct, frozen=True):
-    """Where a record that could not be scored stands. The record itself stays in Kafka."""
-
-    topic: str
-    partition: int
-    offset: int
-    cause: str
 
 
 class Progress(NamedTuple):
@@ -53,8 +45,8 @@ class Outcome:
     alerts: Sequence[Alert] = ()
     dead: Sequence[DeadLetter] = ()
     unseen_categories: int = 0
-    retried: Sequence[bytes] = ()
-    """Entries of the dead letters that are now scored."""
+    retry: Retry | None = None
+    """Where the batch was made of dead letters."""
 
 
 def read_progress(store: Store) -> Progress:
@@ -78,29 +70,35 @@ def place_partitions(store: Store, seen: Progress, topic_id: str, offsets: Offse
 def commit(
     store: Store,
     revision: int,
-    topic: str,
+    feed: Feed,
     topic_id: str,
     advances: Mapping[int, Advance],
     outcome: Outcome,
     proof: str,
 ) -> bool:
     """False, with nothing written, if the offsets, the topic or the revision are no longer as expected."""
-    block = outcome.block
-    counts = {"dead_letters": len(outcome.dead) - len(outcome.retried), "unseen_categories": outcome.unseen_categories}
+    block, retry = outcome.block, outcome.retry or Retry()
+    counts = {"dead_letters": len(outcome.dead), "unseen_categories": outcome.unseen_categories}
     if block:
         counts |= {"scored": len(block), proof: len(block)}
+    listed = outcome.dead
+    if outcome.retry:  # its failures are listed and counted already
+        listed, counts = (), counts | {"dead_letters": -len(block or ()), "dead_given_up": retry.gone}
     alerts = [entry_fields(alert) for alert in outcome.alerts]
     return bool(
         store.run(
             "commit",
             revision,
             topic_id,
-            topic,
+            feed.topic,
+            msgspec.json.encode(feed.mapping()),
             *counted(chain.from_iterable((partition, *advance) for partition, advance in advances.items())),
-            *counted(outcome.retried),
+            *counted(retry.batches),
+            *counted(retry.listed),
             pack_block(block) if block else b"",
             *counted(chain.from_iterable(count for count in counts.items() if count[1])),
-            *counted(chain.from_iterable((dead.partition, dead.offset, dead.cause) for dead in outcome.dead)),
+            *counted(chain.from_iterable(pack_offsets(outcome.dead))),
+            *counted(chain.from_iterable((dead.partition, dead.offset, dead.cause) for dead in listed)),
             DEAD_LETTERS_KEPT,
             *counted(Alert.__struct_fields__),
             *counted(chain.from_iterable(alert.values() for alert in alerts)),
@@ -112,5 +110,10 @@ def read_counts(store: Store) -> Counter[str]:
     return Counter({name.decode(): int(value) for name, value in store.call("hgetall", store.keys.counts).items()})
 
 
-def read_dead_letters(store: Store) -> dict[bytes, DeadLetter]:
-    return {entry: from_entry(fields, DeadLetter) for entry, fields in read_entries(store, store.keys.dead)}
+def read_mappings(store: Store) -> tuple[dict[int, list[tuple[int, Feed]]], list[Feed]]:
+    """For each partition, the offsets at which its mapping changed; and the mappings that scored dead letters."""
+    changes: dict[int, list[tuple[int, Feed]]] = {}
+    for stored in store.call("lrange", store.keys.mappings, 0, -1):
+        partition, offset, feed = stored.split(b" ", 2)
+        changes.setdefault(int(partition), []).append((int(offset), msgspec.json.decode(feed, type=Feed)))
+    return changes, [feed for _, feed in changes.pop(-1, [])]

@@ -22,6 +22,8 @@ def recommendation(store: Store, current: Deployment) -> Flag:
         raise TauwatchError("the recommendation is stale: the model, threshold or costs have changed since")
     if "labels_stale" in flags:
         raise TauwatchError("the recommendation is stale: labels have stopped arriving")
+    if checkpoint.reading.held:
+        raise TauwatchError("the recommendation is stale: many labels cannot be read")
     behind = event_time_now(store) - (snapshot.clock or 0) > _MOST_BEHIND * checkpoint.horizon
     # In a fast replay, even a monitor that saves every second is days behind.
     if behind and all(worker.state != WATCHING for worker in live_workers(store)):

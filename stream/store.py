@@ -14,7 +14,8 @@ from ..domain import ServerUnavailable, TauwatchError
 from .names import DEFAULT_NAME, Keys
 
 DEFAULT_URL = "redis://127.0.0.1:6379/0"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 can be read too, and `upgrade` brings it up to date."""
 # Longer than any blocking read of ours.
 _SOCKET_SECONDS = 10
 # A scrape or a page must get its answer, which is then that Redis gives none.
@@ -77,7 +78,7 @@ class Store:
         if store.info("cluster").get("cluster_enabled"):
             store._client = store._guarded(redis.RedisCluster.from_url, url, **options)
         stored = store.call("get", store.keys.format)
-        if not any_format and stored not in (None, b"%d" % FORMAT_VERSION):
+        if not any_format and stored not in (None, b"1", b"%d" % FORMAT_VERSION):
             raise TauwatchError(
                 f"pipeline {store.name!r} is stored in format {stored.decode()}, and this tauwatch reads format "
                 f"{FORMAT_VERSION}: upgrade tauwatch"
@@ -122,6 +123,11 @@ class Store:
     def memory(self) -> Memory:
         info = self.info("memory")
         return Memory(info.get("used_memory", 0) - info.get("mem_not_counted_for_evict", 0), info.get("maxmemory", 0))
+
+    def time(self) -> float:
+        """By Redis's clock, which also numbers the entries of streams, so that machines' own need not agree."""
+        seconds, microseconds = self.call("time")
+        return seconds + microseconds / 1e6
 
     def refuse_eviction(self) -> None:
         policy = self.info("memory").get("maxmemory_policy", "")

@@ -145,10 +145,11 @@ class TransactionDecoder:
     def _sound(
         self, records: Sequence[Any], transactions: Transactions, rows: NDArray[np.intp], causes: dict[int, str]
     ) -> NDArray[np.bool_]:
-        sound = (transactions.times >= 0) & (transactions.times <= LATEST_TIME)
+        has_calendar = self._schema.has_calendar
+        sound = (transactions.times >= self._feed.earliest(has_calendar)) & (transactions.times <= LATEST_TIME)
         for place in np.flatnonzero(~sound).tolist():
             try:
-                self._feed.seconds(self._layout.getter("event_time")(records[place]))
+                self._feed.seconds(self._layout.getter("event_time")(records[place]), has_calendar)
             except TauwatchError as error:
                 causes[int(rows[place])] = f"event_time: {error}"
         amounts = transactions.amounts[:, None]

@@ -1,31 +1,36 @@
 """Past transactions from Kafka, with their labels as the monitor joins them, in a file that `train` reads."""
 
+import logging
+import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
-from tqdm import tqdm
 
+from ..consumer.label_intake import LabelIntake
 from ..datasets import write_table
 from ..datasets.arrays import from_numpy, to_numpy
-from ..datasets.names import EXPOSURE, ID, LABEL_TIME, TIME
-from ..domain import Schema, TauwatchError
-from ..domain.label import label_rows
+from ..datasets.names import EXPOSURE, LABEL_TIME, TIME
+from ..domain import Schema, Snapshot, TauwatchError
 from ..domain.transactions import hash_ids
 from ..monitor import join_labels
 from ..stream import AlertQueue
+from ..stream.checkpoint import Checkpoint
 from ..stream.deployments import Deployments
-from ..stream.feed import stored_feed
-from ..stream.label_wire import read_label_topic, read_verdicts
+from ..stream.label_archive import read_archive
+from ..stream.ledger_wire import read_ledger
 from ..stream.log import Log
 from ..stream.monitor_store import event_time_now, read_checkpoint, read_snapshot
-from ..stream.progress import read_progress
 from ..stream.store import Store
-from ..stream.transaction_wire import Decoded, TransactionDecoder, as_text
+from .past_transactions import PastTransactions, read_past
+
+log = logging.getLogger(__name__)
 
 _WRITTEN_ROWS = 65_536
 
@@ -35,9 +40,15 @@ class Exported(Struct):
     frauds: int
     young: int
     """Rows whose chargeback may yet come. Training weighs them by their exposure."""
+    unreadable_labels: int
+    missing_values: dict[str, int]
+    """For each column that some rows lack, how many."""
 
 
-def export(kafka: Log, store: Store, path: Path, since: float, until: float, extras: Sequence[str]) -> Exported:
+def export(
+    kafka: Log, store: Store, path: Path, since: float, until: float, extras: Sequence[str], skip_gap: bool = False
+) -> Exported:
+    """Refuses, unless ``skip_gap``, where transactions or labels from that time are gone."""
     deployments = Deployments(store)
     schema = deployments.card(deployments.current().active.model).schema
     checkpoint, snapshot = read_checkpoint(store), read_snapshot(store)
@@ -46,59 +57,98 @@ def export(kafka: Log, store: Store, path: Path, since: float, until: float, ext
             "how late labels come is the monitor's to learn, and none has run: start `tauwatch monitor`"
         )
     now = event_time_now(store)
-    table, ids = _scored_transactions(kafka, store, schema, since, until, extras)
-    labels = read_label_topic(kafka, stored_feed(store, "labels")).labels
-    labels += [label for _, found in read_verdicts(store, "0-0", now) for label in found.labels]
-    declined = AlertQueue(store).read() if checkpoint.alert_action == "decline" else ()
-    alerted = hash_ids(alert.transaction_id for alert in declined)
+    labels = _labels(kafka, store, checkpoint, now, skip_gap)
+    # What was scored is read before the topic, which then holds all of it unless it is gone.
+    scored_ids, scored_times = _in_ledger(store, since, until)
+    past = read_past(kafka, store, since, until, extras)
+    gone = _gone(past, scored_times[~np.isin(scored_ids, past.ids)], snapshot, checkpoint.horizon, since, until)
+    times = np.empty(0) if past.table is None else to_numpy(past.table[TIME])
+    for fault in _faults(gone, times, checkpoint, schema):
+        if not skip_gap:
+            raise TauwatchError(f"nothing was written, since {fault}; --skip-gap writes what there is all the same")
+        log.warning("The file is not whole, since %s", fault)
+    if past.table is None:
+        raise TauwatchError("Kafka has no scored transactions from that time")
+
+    # Every label that has come counts, also one that is newer than the traffic.
+    present = max(now, checkpoint.marked_time)
+    unknown_from = 0.0 if checkpoint.reading.held else present
+    whole = snapshot.labels.complete_through
     frauds, label_times, exposure = join_labels(
-        ids,
-        to_numpy(table[TIME]),
-        np.isin(ids, alerted),
-        label_rows(labels),
+        past.ids,
+        times,
+        np.isin(past.ids, _declined(store, checkpoint)),
+        labels,
         horizon=checkpoint.horizon,
-        as_of=max(now, checkpoint.marked_time) + 1,  # a corrected verdict lies just after the present
-        feed=snapshot.labels,
+        as_of=math.inf,
+        feed=replace(snapshot.labels, complete_through=unknown_from if whole is None else min(whole, present)),
         alert_action=checkpoint.alert_action,
     )
-    table = table.append_column(schema.label_column, from_numpy(frauds.astype(np.int8)))
+    missing = {name: count for name in past.table.column_names if (count := past.table[name].null_count)}
+    table = past.table.append_column(schema.label_column, from_numpy(frauds.astype(np.int8)))
     table = table.append_column(LABEL_TIME, pa.array(label_times, mask=np.isnan(label_times)))
     table = table.append_column(EXPOSURE, from_numpy(exposure))
     write_table((table.slice(first, _WRITTEN_ROWS) for first in range(0, len(table), _WRITTEN_ROWS)), path)
-    return Exported(len(table), int(frauds.sum()), int((exposure < 1).sum()))
+    return Exported(len(table), int(frauds.sum()), int((exposure < 1).sum()), checkpoint.reading.unreadable, missing)
 
 
-def _scored_transactions(
-    kafka: Log, store: Store, schema: Schema, since: float, until: float, extras: Sequence[str]
-) -> tuple[pa.Table, NDArray[np.uint64]]:
-    """In time order, each id once."""
-    feed, ends = stored_feed(store, "transactions"), read_progress(store).offsets
-    starts = {part: first for part, first in kafka.offsets(feed.topic, "earliest").items() if part in ends}
-    decoder = TransactionDecoder(schema, feed, extras=extras)
-    chunks: list[pa.Table] = []
-    hashes = [np.empty(0, np.uint64)]
-    total = sum(ends[partition] - first for partition, first in starts.items())
-    with tqdm(total=total, desc="Reading", unit=" records", delay=2, leave=False) as progress:
-        for records in kafka.read(feed.topic, starts, ends):
-            decoded = decoder.decode(records.values)
-            wanted = (decoded.transactions.times >= since) & (decoded.transactions.times < until)
-            if wanted.any():
-                chunks.append(_columns(decoder, decoded, schema, extras).filter(from_numpy(wanted)))
-                hashes.append(hash_ids(decoded.ids)[wanted])
-            progress.update(len(records))
-    if not chunks:
-        raise TauwatchError(f"topic {feed.topic} has no scored transactions from that time")
-    table = pa.concat_tables(chunks)
-    ids, firsts = np.unique(np.concatenate(hashes), return_index=True)
-    order = np.argsort(to_numpy(table[TIME])[firsts], kind="stable")
-    return table.take(from_numpy(firsts[order])), ids[order]
+def _labels(kafka: Log, store: Store, checkpoint: Checkpoint, now: float, skip_gap: bool) -> NDArray[np.void]:
+    """Those that the monitor has read, and those that it will read next."""
+    with LabelIntake(kafka, store, checkpoint, skip_gap) as intake:
+        unread = [new.rows for new in intake.read(now)]
+        return np.concatenate([intake.archived(), *unread])
 
 
-def _columns(decoder: TransactionDecoder, decoded: Decoded, schema: Schema, extras: Sequence[str]) -> pa.Table:
-    columns: dict[str, Any] = {ID: pa.array(decoded.ids, pa.string()), TIME: decoded.transactions.times}
-    for name in filter(None, (*schema.numeric, schema.amount_column)):
-        numbers = np.array(decoder.column(decoded.records, name), np.float64)
-        columns[name] = pa.array(numbers, mask=np.isnan(numbers))
-    for name in filter(None, (*schema.categorical, schema.entity_column, *extras)):
-        columns.setdefault(name, pa.array(map(as_text, decoder.column(decoded.records, name)), pa.string()))
-    return pa.table(columns)
+def _declined(store: Store, checkpoint: Checkpoint) -> NDArray[np.uint64]:
+    """The queue has the newest alerts, and the archive those that it has trimmed."""
+    if checkpoint.alert_action != "decline":
+        return np.empty(0, np.uint64)
+    queued = hash_ids(alert.transaction_id for alert in AlertQueue(store).read())
+    return np.append(queued, read_archive(store).alert_ids())
+
+
+def _in_ledger(store: Store, since: float, until: float) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:
+    """The ledger rounds times down, so a second on either edge is left out."""
+    ids, times = [np.empty(0, np.uint64)], [np.empty(0, np.uint32)]
+    for block in read_ledger(store):
+        wanted = (block.times >= since) & (block.times <= until - 1)
+        ids.append(block.ids[wanted])
+        times.append(block.times[wanted])
+    unique, firsts = np.unique(np.concatenate(ids), return_index=True)
+    return unique, np.concatenate(times)[firsts]
+
+
+def _gone(
+    past: PastTransactions, lacking: NDArray[np.uint32], snapshot: Snapshot, horizon: float, since: float, until: float
+) -> tuple[int, float]:
+    """How many scored transactions were not read, and the time from which on all were.
+
+    ``lacking`` has the times of those that the ledger knows. Of older ones, the monitor has a count for each period.
+    """
+    count, whole_from, counted_to = 0, 0.0, 0.0
+    for period in takewhile(lambda period: period.start < (snapshot.clock or 0) - horizon, snapshot.periods):
+        counted_to = period.end
+        read = int(np.diff(past.all_times.searchsorted([period.start, period.end]))[0])
+        end = past.deleted_before if period.start < past.deleted_before < period.end else period.end
+        if read < period.performance.transactions and end > since and period.start < until:
+            count, whole_from = count + period.performance.transactions - read, end
+    lacking = lacking[lacking >= counted_to]
+    return count + len(lacking), float(lacking.max()) + 1 if len(lacking) else whole_from
+
+
+def _faults(gone: tuple[int, float], times: NDArray[np.float64], checkpoint: Checkpoint, schema: Schema) -> list[str]:
+    (count, whole_from), reading = gone, checkpoint.reading
+    causes = [f"{count:,} scored transactions are no longer in Kafka, or can no longer be read"] if count else []
+    if unsure := int(np.count_nonzero(times < reading.whole_from)):
+        causes.append(f"labels for {unsure:,} transactions may have left their topic before the monitor read them")
+        whole_from = max(whole_from, reading.whole_from)
+    faults = [f"{', and '.join(causes)}: --since {_typed(whole_from, schema)} leaves them out"] if causes else []
+    if reading.held:
+        faults.append(f"many labels cannot be read ({reading.cause}): `tauwatch status` says how to mend that")
+    return faults
+
+
+def _typed(time: float, schema: Schema) -> str:
+    """As a user would give it to an option."""
+    seconds = math.ceil(time)
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}" if schema.has_calendar else str(seconds)

@@ -1,5 +1,6 @@
 """Setting a pipeline up for its services, and clearing it."""
 
+import logging
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -9,6 +10,8 @@ from ..stream.feed import Feed, FeedKind, stored_feed
 from ..stream.log import Log
 from ..stream.names import Topics
 from ..stream.store import Store
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,4 +42,11 @@ def reset(kafka: Log, store: Store) -> None:
     topics = Topics(store.name)
     for topic in (topics.transactions, topics.labels):
         kafka.delete(topic)
+    # Offsets in the user's own topic would make the next start look like one after a loss of Redis.
+    if not kafka.forget_group(topics.scorers) and any(kafka.committed(topics.scorers).values()):
+        log.warning(
+            "Kafka keeps the offsets of group %s: it still has members, or may not be deleted. Until it is gone, a "
+            "start past them is taken for a gap",
+            topics.scorers,
+        )
     store.clear()

@@ -2,35 +2,51 @@
 
 -- include raise_alerts
 
-local revision, topic_id, topic = argument(), argument(), argument()
-local moves, retried, block, counts, dead = arguments(), arguments(), argument(), arguments(), arguments()
+local revision, topic_id, topic, mapping = argument(), argument(), argument(), argument()
+local moves, retried_batches, retried_listed = arguments(), arguments(), arguments()
+local block, counts, dead_batches, dead = argument(), arguments(), arguments(), arguments()
 local dead_kept, fields, alerts = argument(), arguments(), arguments()
 
 if redis.call('LLEN', key.deployments) ~= tonumber(revision) then return 0 end
 if redis.call('HGET', key.progress, 'topic_id') ~= topic_id then return 0 end
+local remapped = {}
 for place = 1, #moves, 4 do
-  if redis.call('HGET', key.progress, 'offset:' .. moves[place]) ~= moves[place + 1] then return 0 end
+  local stored = redis.call('HMGET', key.progress, 'offset:' .. moves[place], 'mapping:' .. moves[place])
+  if stored[1] ~= moves[place + 1] then return 0 end
+  if stored[2] ~= mapping and stored[1] ~= moves[place + 2] then remapped[moves[place]] = stored[1] end
 end
-for _, entry in ipairs(retried) do
-  if #redis.call('XRANGE', key.dead, entry, entry) == 0 then return 0 end
+for _, entry in ipairs(retried_batches) do
+  if #redis.call('XRANGE', key.dead_offsets, entry, entry) == 0 then return 0 end
 end
+-- Dead letters that are scored late count as partition -1.
+local is_retry = #retried_batches > 0
+if is_retry and block ~= '' and redis.call('HGET', key.progress, 'mapping:-1') ~= mapping then remapped['-1'] = '0' end
 expect_types({ledger = 'stream', counts = 'hash'})
-if #dead > 0 then expect_types({dead = 'stream'}) end
+if next(remapped) then expect_types({mappings = 'list'}) end
+if #dead_batches > 0 then expect_types({dead = 'stream', dead_offsets = 'stream'}) end
 if #alerts > 0 then expect_types({alerts = 'stream', alerted = 'zset', entries = 'hash', waiting = 'zset'}) end
 
 -- A full Redis refuses a script's first write or none, so this must be one that it would refuse.
-if block ~= '' then redis.call('XADD', key.ledger, '*', 'b', block) end
+if block ~= '' then redis.call('XADD', key.ledger, '*', is_retry and 'retried' or 'b', block) end
 for place = 1, #moves, 4 do
   if moves[place + 1] ~= moves[place + 2] then
     redis.call('HSET', key.progress, 'offset:' .. moves[place], moves[place + 2], 'time:' .. moves[place], moves[place + 3])
   end
 end
+for partition, offset in pairs(remapped) do
+  redis.call('HSET', key.progress, 'mapping:' .. partition, mapping)
+  redis.call('RPUSH', key.mappings, partition .. ' ' .. offset .. ' ' .. mapping)
+end
 for place = 1, #counts, 2 do redis.call('HINCRBY', key.counts, counts[place], counts[place + 1]) end
+for place = 1, #dead_batches, 2 do
+  redis.call('XADD', key.dead_offsets, '*', 'partition', dead_batches[place], 'offsets', dead_batches[place + 1])
+end
 for place = 1, #dead, 3 do
   redis.call('XADD', key.dead, 'MAXLEN', dead_kept, '*',
     'topic', topic, 'partition', dead[place], 'offset', dead[place + 1], 'cause', dead[place + 2])
 end
-for _, entry in ipairs(retried) do redis.call('XDEL', key.dead, entry) end
+for _, entry in ipairs(retried_batches) do redis.call('XDEL', key.dead_offsets, entry) end
+for _, entry in ipairs(retried_listed) do redis.call('XDEL', key.dead, entry) end
 
 raise_alerts(fields, alerts)
 return 1

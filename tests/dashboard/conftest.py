@@ -8,8 +8,9 @@ from support import monitoring
 from support.browser import chromium
 from tauwatch.dashboard.app import dashboard_app
 from tauwatch.dashboard.listener import Listener
+from tauwatch.stream.checkpoint import Checkpoint
 from tauwatch.stream.deployments import Deployments
-from tauwatch.stream.monitor_store import Checkpoint, MonitorStore
+from tauwatch.stream.monitor_store import MonitorStore
 from tauwatch.stream.workers import Heartbeat
 
 

@@ -131,7 +131,7 @@ def test_labels_marks_and_junk():
     found = LabelDecoder(Feed("topic")).decode([*(json.dumps(record).encode() for record in records), None])
     assert found.labels == [Label("7", True, 60, "chargeback"), Label("t", False, 5, "review")]
     assert found.marks == [Mark(90, 90)]
-    assert len(found.causes) == 3
+    assert list(found.causes) == [3, 4]  # a tombstone is no label
 
 
 @st.composite

@@ -12,12 +12,13 @@ import pytest
 
 from tauwatch.consumer.monitor_service import MonitorService
 from tauwatch.consumer.scorer import Scorer
-from tauwatch.consumer.service import Retrying, run
+from tauwatch.consumer.service import run
 from tauwatch.domain import TauwatchError
 from tauwatch.domain.times import DAY
 from tauwatch.stream.deployments import Deployments
 from tauwatch.stream.kafka_settings import KafkaSettings
 from tauwatch.stream.names import Topics
+from tauwatch.stream.retrying import Retrying
 from tauwatch.stream.status import read_status
 
 from .cards import encoded
