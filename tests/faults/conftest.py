@@ -1,5 +1,8 @@
+import os
+
 import pytest
 
+from support.cluster import Cluster
 from support.private_redis import PrivateRedis
 from support.servers import Servers, need
 
@@ -25,6 +28,22 @@ def private_servers(tmp_path):
     pair = Servers(tmp_path / "services")
     yield pair
     pair.down("--wipe")
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """Three brokers, and a Redis with a replica. A test that breaks them heals them.
+
+    TAUWATCH_TEST_CLUSTER names the folder of one to use and leave running.
+    """
+    need("java", "mvn", "redis-server")
+    kept = os.environ.get("TAUWATCH_TEST_CLUSTER")
+    cluster = Cluster(kept or tmp_path_factory.mktemp("cluster"))
+    try:
+        yield cluster.up()
+    finally:
+        if not kept:
+            cluster.down("--wipe")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Real Kafka and Redis, through scripts/services."""
 
+import json
 import os
 import shutil
 import signal
@@ -31,6 +32,9 @@ class Servers:
     def redis(self):
         return self.env["TAUWATCH_REDIS"]
 
+    def port(self, server):
+        return json.loads((self.folder / "ports.json").read_text())[server]
+
     def up(self, *options):
         self.env = dict(line.removeprefix("export ").split("=", 1) for line in self._run("up", *options).splitlines())
         return self
@@ -39,8 +43,16 @@ class Servers:
         self._run("down", *options)
 
     def kill(self, server):
-        os.kill(int((self.folder / f"{server}.pid").read_text()), signal.SIGKILL)
-        self.down("--only", server)  # waits until it is gone
+        self.signal(server, signal.SIGKILL)
+        self.down(*self._choose(server))  # waits until it is gone
+
+    def signal(self, server, number):
+        os.kill(int((self.folder / f"{server}.pid").read_text()), number)
+
+    @staticmethod
+    def _choose(server):
+        """Brokers are kafka, kafka2 and kafka3."""
+        return ("--broker", server.removeprefix("kafka") or 1) if server.startswith("kafka") else ("--only", server)
 
     def _run(self, *arguments):
         done = subprocess.run(
