@@ -34,7 +34,7 @@ class Servers:
 
         properties = read_properties(self.kafka_config)
         from_file = properties.pop("bootstrap.servers", "127.0.0.1:9092")
-        settings = KafkaSettings(self.kafka_servers or from_file, self.client, properties)
+        settings = KafkaSettings(self.kafka_servers or from_file, self.client, properties, self.name)
         return click.get_current_context().with_resource(settings.connect())
 
 

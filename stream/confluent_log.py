@@ -1,7 +1,6 @@
 """Kafka through confluent-kafka."""
 
 import logging
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
@@ -19,12 +18,33 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec, ResourceType  # pyright: ignore[reportPrivateImportUsage]
+from confluent_kafka.admin import (
+    AdminClient,
+    ConfigResource,  # pyright: ignore[reportPrivateImportUsage]
+    NewTopic,  # pyright: ignore[reportPrivateImportUsage]
+    OffsetSpec,  # pyright: ignore[reportPrivateImportUsage]
+    ResourceType,  # pyright: ignore[reportPrivateImportUsage]
+)
 
-from ..domain import ServerUnavailable, TauwatchError
-from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
-from .log import NO_RECORDS, REQUEST_SECONDS, Log, OffsetGap, Offsets, Outgoing, Reader, Records, Start, Topic, Writer
+from ..domain import TauwatchError
+from . import kafka_errors as codes
+from .kafka_errors import KafkaRefusal, KafkaUnavailable, by_code
+from .kafka_log import Admin, KafkaLog
+from .kafka_reader import ClientReader
+from .kafka_settings import SESSION_MS, KafkaSettings
+from .kafka_writer import KafkaWriter, Record
+from .log import NO_RECORDS, REQUEST_SECONDS, OffsetGap, Offsets, Records, Start, Topic, Writer
 
+_REQUEST_MS = int(REQUEST_SECONDS * 1000)
+_COMMON = {
+    "logger": logging.getLogger("librdkafka"),
+    "log_level": 0,
+    "reconnect.backoff.max.ms": 1000,
+    "allow.auto.create.topics": False,
+    # Only a request's timing out makes it look for a frozen leader's successor.
+    "socket.timeout.ms": _REQUEST_MS,
+    "socket.connection.setup.timeout.ms": _REQUEST_MS,
+}
 _CONSUMER = {
     "enable.auto.commit": False,
     "enable.auto.offset.store": False,
@@ -39,71 +59,130 @@ _CONSUMER = {
 }
 _PRODUCER = {
     "enable.idempotence": True,
-    "allow.auto.create.topics": False,
     "linger.ms": 5,
     "batch.size": 262144,
     "message.timeout.ms": 0,
     "delivery.report.only.error": True,
 }
-_REFUSALS = {KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError.SASL_AUTHENTICATION_FAILED}
-_NOT_OFFERED = (
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.UNSUPPORTED_VERSION,
+_GAPS = {codes.OFFSET_OUT_OF_RANGE, KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
+_MISCONFIGURED = {
+    KafkaError._INVALID_ARG,
+    KafkaError._NOT_CONFIGURED,
+    KafkaError._NOT_IMPLEMENTED,
     KafkaError._UNSUPPORTED_FEATURE,
-)
-_PASSING = {
-    KafkaError._ALL_BROKERS_DOWN,
-    KafkaError._MAX_POLL_EXCEEDED,
-    KafkaError._RESOLVE,
-    KafkaError._STATE,
-    KafkaError._TIMED_OUT,
-    KafkaError._TIMED_OUT_QUEUE,
-    KafkaError._TRANSPORT,
-    KafkaError._UNKNOWN_PARTITION,
-    KafkaError._WAIT_COORD,
 }
+_NOT_OFFERED = (*codes.NOT_AUTHORIZED, codes.UNSUPPORTED_VERSION, KafkaError._UNSUPPORTED_FEATURE)
+# librdkafka has one code for a refused login, a connection lost during it, and a token service that is away.
+_NOT_A_REFUSAL = ("Local: Broker transport failure", "Local: Timed out", "Local: Broker handle", "Failed to acquire")
 
 
 def _ours(error: KafkaError, servers: str) -> TauwatchError:
-    # librdkafka does not say which of a broker's errors the protocol calls retriable, and kafka-python does.
-    from kafka.errors import for_code
-
-    if error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError.OFFSET_OUT_OF_RANGE):
-        return OffsetGap(error.str())
-    if error.code() in _PASSING or error.retriable() or for_code(error.code()).retriable:
-        return ServerUnavailable(f"Kafka at {servers} does not answer: {error.str()}")
-    return TauwatchError(f"Kafka at {servers}: {error.str()}")
+    code, cause = error.code(), error.str()
+    if code in _GAPS:
+        return OffsetGap(cause)
+    if (
+        code in _MISCONFIGURED
+        or (code == KafkaError._AUTHENTICATION and not any(sign in cause for sign in _NOT_A_REFUSAL))
+        or (code == KafkaError._SSL and "certificate" in cause)
+    ):
+        return KafkaRefusal(servers, cause)
+    return by_code(servers, code, cause)
 
 
 @contextmanager
 def _translated(servers: str) -> Iterator[None]:
     try:
         yield
-    except KafkaException as error:
-        raise _ours(error.args[0], servers) from None
+    except TauwatchError:
+        raise
+    except Exception as error:
+        if error.args and isinstance(error.args[0], KafkaError):
+            raise _ours(error.args[0], servers) from None
+        raise KafkaUnavailable(servers, repr(error)) from error
 
 
-class ConfluentLog(Log):
+def _client(kind: Any, config: dict[str, Any], servers: str) -> Any:
+    """Making one only reads its settings, so a failure is theirs."""
+    try:
+        return kind(config)
+    except (KafkaException, TypeError, ValueError) as error:
+        cause = error.args[0]
+        raise KafkaRefusal(servers, cause.str() if isinstance(cause, KafkaError) else str(cause)) from None
+
+
+def _check_token_source(given: Mapping[str, str], servers: str) -> None:
+    """Without one, librdkafka waits in silence for the program to supply a token."""
+    said = {name: value.lower() for name, value in given.items()}
+    if (
+        "sasl" in said.get("security.protocol", "")
+        and "oauthbearer" in (said.get("sasl.mechanism"), said.get("sasl.mechanisms"))
+        and said.get("sasl.oauthbearer.method") != "oidc"
+        and said.get("enable.sasl.oauthbearer.unsecure.jwt") != "true"
+    ):
+        advice = "set sasl.oauthbearer.method=oidc, with sasl.oauthbearer.token.endpoint.url and its credentials"
+        raise KafkaRefusal(servers, f"OAUTHBEARER has no source of tokens: {advice}")
+
+
+class ConfluentLog(KafkaLog):
     def __init__(self, settings: KafkaSettings) -> None:
-        self._servers = settings.servers
-        self._refusal: KafkaError | None = None
-        self._given = {"bootstrap.servers": settings.servers, **settings.properties}
-        self._defaults = {"logger": logging.getLogger("librdkafka"), "log_level": 0, "reconnect.backoff.max.ms": 1000}
-        config: dict[str, Any] = {**self._defaults, **self._given, "error_cb": self._note_error}
+        super().__init__(settings)
+        self._given, self._name = settings.properties, settings.name
+        _check_token_source(self._given, self._servers)
+
+    def _config(self, bootstrap: list[str], ours: Mapping[str, Any]) -> dict[str, Any]:
+        return {**_COMMON, **ours, **self._given, "bootstrap.servers": ",".join(bootstrap)}
+
+    def _new_admin(self, bootstrap: list[str]) -> Admin:
+        return _ConfluentAdmin(self._config(bootstrap, {}), self._servers)
+
+    def _new_reader(self, bootstrap: list[str], topic: str, partitions: int, group: str | None) -> ClientReader:
+        # librdkafka wants a group even from a reader that never joins it, and must be allowed to describe it.
+        config = self._config(bootstrap, {**_CONSUMER, "group.id": group or f"{self._name}.readers"})
+        return _ConfluentReader(config, self._servers, topic, partitions, group)
+
+    def _new_writer(self, bootstrap: list[str]) -> Writer:
+        return _ConfluentWriter(self._config(bootstrap, _PRODUCER), self._servers)
+
+
+class _ConfluentAdmin(Admin):
+    def __init__(self, config: dict[str, Any], servers: str) -> None:
+        self._servers = servers
+        self._errors: list[KafkaError] = []
+        self._admin: AdminClient = _client(AdminClient, {**config, "error_cb": self._errors.append}, servers)
+
+    def brokers(self) -> int:
         with _translated(self._servers):
-            self._admin = AdminClient(config)
+            return len(self._result(self._admin.describe_cluster(request_timeout=REQUEST_SECONDS)).nodes)
 
     def describe(self, topic: str) -> Topic | None:
-        asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS)
-        found = self._result(asked[topic], KafkaError.UNKNOWN_TOPIC_OR_PART)
+        with _translated(self._servers):
+            asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=REQUEST_SECONDS)
+            found = self._result(asked[topic], codes.UNKNOWN_TOPIC)
         return found and Topic(str(found.topic_id), len(found.partitions))
+
+    def offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
+        place = getattr(OffsetSpec, at)() if isinstance(at, str) else OffsetSpec.for_timestamp(int(at * 1000))
+        with _translated(self._servers):
+            asked = self._admin.list_offsets(
+                {TopicPartition(topic, partition): place for partition in range(partitions)},
+                isolation_level=IsolationLevel.READ_COMMITTED,
+                request_timeout=REQUEST_SECONDS,
+            )
+            return {where.partition: self._result(answer).offset for where, answer in asked.items()}
+
+    def settings(self, topic: str) -> Mapping[str, str | None]:
+        wanted = ConfigResource(ResourceType.TOPIC, topic)
+        with _translated(self._servers):
+            asked = self._admin.describe_configs([wanted], request_timeout=REQUEST_SECONDS)
+            found = self._result(asked[wanted], codes.UNKNOWN_TOPIC, *_NOT_OFFERED)
+        return {name: entry.value for name, entry in (found or {}).items()}
 
     def committed(self, group: str) -> dict[str, Offsets]:
         wanted = [ConsumerGroupTopicPartitions(group)]
-        asked = self._admin.list_consumer_group_offsets(wanted, request_timeout=REQUEST_SECONDS)
+        with _translated(self._servers):
+            asked = self._admin.list_consumer_group_offsets(wanted, request_timeout=REQUEST_SECONDS)
+            answer = self._result(asked[group], codes.UNKNOWN_GROUP)
         found: dict[str, Offsets] = {}
-        answer = self._result(asked[group], KafkaError.GROUP_ID_NOT_FOUND)
         for place in answer.topic_partitions if answer else ():
             if place.error:
                 raise _ours(place.error, self._servers)
@@ -112,86 +191,72 @@ class ConfluentLog(Log):
         return found
 
     def forget_group(self, group: str) -> bool:
-        answer = self._admin.delete_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group]
-        self._result(answer, KafkaError.GROUP_ID_NOT_FOUND, KafkaError.NON_EMPTY_GROUP, *_NOT_OFFERED)
+        with _translated(self._servers):
+            answer = self._admin.delete_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group]
+            self._result(answer, codes.UNKNOWN_GROUP, codes.GROUP_HAS_MEMBERS, *_NOT_OFFERED)
         error = answer.exception()
-        return error is None or error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND
+        return error is None or error.args[0].code() == codes.UNKNOWN_GROUP
 
-    def _settings(self, topic: str) -> Mapping[str, str | None]:
-        wanted = ConfigResource(ResourceType.TOPIC, topic)
-        asked = self._admin.describe_configs([wanted], request_timeout=REQUEST_SECONDS)
-        found = self._result(asked[wanted], KafkaError.UNKNOWN_TOPIC_OR_PART, *_NOT_OFFERED)
-        return {name: entry.value for name, entry in (found or {}).items()}
+    def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+        wanted = [NewTopic(topic, partitions, config=config)]
+        with _translated(self._servers):
+            self._result(self._admin.create_topics(wanted, request_timeout=REQUEST_SECONDS)[topic], codes.TOPIC_EXISTS)
 
-    def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
-        asked = self._admin.create_topics([NewTopic(topic, partitions, config=config)], request_timeout=REQUEST_SECONDS)
-        self._result(asked[topic], KafkaError.TOPIC_ALREADY_EXISTS)
-
-    def _delete(self, topic: str) -> None:
-        asked = self._admin.delete_topics([topic], request_timeout=REQUEST_SECONDS)
-        self._result(asked[topic], KafkaError.UNKNOWN_TOPIC_OR_PART)
-
-    def writer(self) -> Writer:
-        return _ConfluentWriter({**self._defaults, **_PRODUCER, **self._given})
+    def delete(self, topic: str) -> None:
+        with _translated(self._servers):
+            asked = self._admin.delete_topics([topic], request_timeout=REQUEST_SECONDS)
+            self._result(asked[topic], codes.UNKNOWN_TOPIC)
 
     def close(self) -> None:
-        pass
-
-    def _reader(self, topic: str, partitions: int, group: str | None) -> Reader:
-        return _ConfluentReader({**self._defaults, **_CONSUMER, **self._given}, topic, partitions, group)
-
-    def _offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
-        place = getattr(OffsetSpec, at)() if isinstance(at, str) else OffsetSpec.for_timestamp(int(at * 1000))
-        asked = self._admin.list_offsets(
-            {TopicPartition(topic, partition): place for partition in range(partitions)},
-            isolation_level=IsolationLevel.READ_COMMITTED,
-            request_timeout=REQUEST_SECONDS,
-        )
-        return {where.partition: self._result(answer).offset for where, answer in asked.items()}
-
-    def _note_error(self, error: KafkaError) -> None:
-        if error.code() in _REFUSALS:
-            self._refusal = error
+        self._admin.__exit__(None, None, None)
 
     def _result(self, answer: "Future[Any]", *harmless: int) -> Any:
-        """librdkafka retries a wrong password or certificate until the request times out, so watch its errors."""
-        self._refusal = None
+        """librdkafka keeps a request waiting whatever becomes of its connections, and tells that only to a callback."""
         while True:
             try:
-                return answer.result(0.05)
+                found = answer.result(0.05)
+                self._admin.poll(0)
+                self._errors.clear()
+                return found
             except TimeoutError:
                 self._admin.poll(0)
-                if self._refusal is not None:
-                    raise _ours(self._refusal, self._servers) from None
+                self._raise_if_hopeless()
             except KafkaException as error:
                 if error.args[0].code() in harmless:
                     return None
-                raise _ours(error.args[0], self._servers) from None
+                raise
+
+    def _raise_if_hopeless(self) -> None:
+        causes = [error for error in self._errors if error.code() != KafkaError._ALL_BROKERS_DOWN]
+        for error in causes:
+            if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
+                raise KafkaException(error)
+        if len(causes) < len(self._errors):
+            raise KafkaException((causes or self._errors)[-1])
 
 
-class _ConfluentReader(Reader):
-    def __init__(self, config: dict[str, Any], topic: str, partitions: int, group: str | None) -> None:
+class _ConfluentReader(ClientReader):
+    def __init__(self, config: dict[str, Any], servers: str, topic: str, partitions: int, group: str | None) -> None:
         super().__init__()
-        self._topic, self._servers = topic, config["bootstrap.servers"]
-        with _translated(self._servers):
-            # librdkafka wants a group's name even from a reader that never joins it.
-            self._consumer = Consumer({**config, "group.id": group or topic})
+        self._topic, self._servers = topic, servers
+        self._consumer: Consumer = _client(Consumer, config, servers)
+        with _translated(servers):
             if group is None:
                 self._take(self._consumer, [TopicPartition(topic, partition) for partition in range(partitions)])
             else:
-                self._consumer.subscribe([topic], on_assign=self._take, on_revoke=lambda *_: self._reassign([]))
+                self._consumer.subscribe([topic], on_assign=self._take, on_revoke=lambda *_: self._revoke())
 
     def commit(self, offsets: Mapping[int, int]) -> None:
-        with suppress(KafkaException):
+        with suppress(Exception):
             self._consumer.commit(offsets=self._places(offsets), asynchronous=True)
 
     def close(self) -> None:
-        self._consumer.close()
+        self._consumer.close()  # waits for commits that are under way
 
     def _take(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         consumer.assign([TopicPartition(self._topic, place.partition, OFFSET_BEGINNING) for place in partitions])
         consumer.pause(partitions)
-        self._reassign(place.partition for place in partitions)
+        self._assign(place.partition for place in partitions)
 
     def _places(self, offsets: Mapping[int, int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition, offset) for partition, offset in offsets.items()]
@@ -199,10 +264,11 @@ class _ConfluentReader(Reader):
     def _fetch(self, limit: int, timeout: float) -> Records:
         with _translated(self._servers):
             # `consume` waits until it is full, so wait for one record and then take only what is there.
+            placed = self._placed
             messages = self._consumer.consume(1, timeout)
             if not messages:
                 return NO_RECORDS
-            if limit > 1 and not self.unplaced:
+            if limit > 1 and self._placed is placed:  # no rebalance meanwhile
                 messages += self._consumer.consume(limit - 1, 0)
         if error := next(filter(None, map(Message.error, messages)), None):
             raise _ours(error, self._servers)
@@ -216,38 +282,42 @@ class _ConfluentReader(Reader):
             self._consumer.resume(self._places(offsets))
 
     def _positions(self, partitions: Sequence[int]) -> Offsets:
-        places = self._consumer.position([TopicPartition(self._topic, partition) for partition in partitions])
+        with _translated(self._servers):
+            places = self._consumer.position([TopicPartition(self._topic, partition) for partition in partitions])
         return {place.partition: place.offset for place in places if place.offset >= 0}
 
 
-class _ConfluentWriter(Writer):
-    def __init__(self, config: dict[str, Any]) -> None:
-        self._servers = config["bootstrap.servers"]
-        self._failures: list[KafkaError] = []
-        with _translated(self._servers):
-            self._producer = Producer(
-                {**config, "on_delivery": lambda error, _: error and self._failures.append(error)}
-            )
+class _ConfluentWriter(KafkaWriter):
+    def __init__(self, config: dict[str, Any], servers: str) -> None:
+        super().__init__(servers)
+        failures: list[KafkaError] = []
+        self._failures = failures
+        config = {**config, "on_delivery": lambda error, _: error and failures.append(error)}
+        self._producer: Producer = _client(Producer, config, servers)
 
-    def _send(self, topic: str, records: Outgoing) -> None:
+    def _offer(self, topic: str, records: Sequence[Record]) -> int:
         produce = self._producer.produce
-        with _translated(self._servers):
-            for partition, key, value in records:
-                try:
-                    produce(topic, value, key, partition)
-                except BufferError:
-                    self.flush()
-                    produce(topic, value, key, partition)
+        for taken, (partition, key, value) in enumerate(records):
+            try:
+                produce(topic, value, key, partition)
+            except BufferError:
+                return taken
+            except KafkaException as error:
+                self._failures.append(error.args[0])
+                return taken
+        return len(records)
 
-    def _flush(self) -> None:
-        deadline = time.monotonic() + DELIVERY_SECONDS
-        # Short waits, since nothing wakes one when the last record has been taken.
-        while self._producer.flush(0.001):
-            if time.monotonic() > deadline:
-                raise ServerUnavailable(f"Kafka at {self._servers} has taken no records for {DELIVERY_SECONDS} seconds")
-        if self._failures:
-            raise _ours(self._failures[0], self._servers)
+    def _drained(self) -> bool:
+        try:
+            # A short wait, since nothing wakes one when the last record has been taken.
+            return not self._producer.flush(0.001)
+        except KafkaException as error:
+            self._failures.append(error.args[0])
+            return False
 
-    def close(self) -> None:
+    def _failure(self) -> TauwatchError | None:
+        return _ours(self._failures[0], self._servers) if self._failures else None
+
+    def _close(self) -> None:
         self._producer.purge()  # or closing would wait for a Kafka that is away
         self._producer.close()

@@ -5,11 +5,11 @@
 
 import logging
 import ssl
+import threading
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain
-from logging.handlers import BufferingHandler
 from operator import attrgetter
 from typing import Any
 from uuid import UUID
@@ -26,25 +26,24 @@ from kafka import (
     errors,
 )
 from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
 
 from ..domain import ServerUnavailable, TauwatchError
-from .kafka_settings import DELIVERY_SECONDS, SESSION_MS, KafkaSettings
-from .log import (
-    NO_TOPIC_ID,
-    REQUEST_SECONDS,
-    Log,
-    OffsetGap,
-    Offsets,
-    Outgoing,
-    Reader,
-    Records,
-    Start,
-    Topic,
-    Writer,
-)
+from .attempts import in_background
+from .kafka_errors import KafkaRefusal, KafkaUnavailable, by_code
+from .kafka_log import Admin, KafkaLog
+from .kafka_reader import ClientReader
+from .kafka_settings import SESSION_MS, KafkaSettings
+from .kafka_writer import KafkaWriter, Record
+from .log import NO_TOPIC_ID, REQUEST_SECONDS, OffsetGap, Offsets, Records, Start, Topic, Writer
 
 _REQUEST_MS = int(REQUEST_SECONDS * 1000)
-_COMMON = {"bootstrap_timeout_ms": _REQUEST_MS // 2, "reconnect_backoff_max_ms": 1000}
+_COMMON = {
+    "bootstrap_timeout_ms": _REQUEST_MS // 2,
+    "reconnect_backoff_max_ms": 1000,
+    # Only a request's timing out makes it look for a frozen leader's successor.
+    "request_timeout_ms": _REQUEST_MS,
+}
 _CONSUMER = {
     "enable_auto_commit": False,
     "auto_offset_reset": "none",
@@ -57,12 +56,20 @@ _CONSUMER = {
     "metrics_enabled": False,
 }
 _PRODUCER = {
+    "enable_idempotence": True,  # or it would switch that off in favour of another setting
     "linger_ms": 5,
     "batch_size": 262144,
-    "delivery_timeout_ms": DELIVERY_SECONDS * 1000,
+    "delivery_timeout_ms": 2**31 - 1,
+    "max_block_ms": 1000,
     "allow_auto_create_topics": False,
     "metrics_enabled": False,
 }
+_MISCONFIGURED = (
+    errors.KafkaConfigurationError,
+    errors.UnrecognizedBrokerVersion,
+    errors.UnsupportedCodecError,
+    ssl.SSLCertVerificationError,
+)
 # Settings go by librdkafka's names. Most differ from kafka-python's only in dots for underscores.
 _RENAMED = {
     "sasl.mechanisms": "sasl_mechanism",
@@ -95,43 +102,127 @@ def _options(properties: Mapping[str, str]) -> dict[str, Any]:
     return options
 
 
+def _check_security(options: Mapping[str, Any], servers: str) -> None:
+    """kafka-python meets these mistakes only while it connects, and takes them for an outage."""
+    protocol, mechanism = options.get("security_protocol", "PLAINTEXT"), options.get("sasl_mechanism", "")
+    if protocol not in ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"):
+        raise KafkaRefusal(servers, "security.protocol should be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL")
+    if "SASL" in protocol and not mechanism:
+        raise KafkaRefusal(servers, f"{protocol} needs sasl.mechanism")
+    if "SASL" in protocol and mechanism == "OAUTHBEARER":
+        raise KafkaRefusal(servers, "kafka-python has no source of OAUTHBEARER tokens: use --client confluent")
+    has_login = "sasl_plain_username" in options and "sasl_plain_password" in options
+    if "SASL" in protocol and mechanism.startswith(("PLAIN", "SCRAM")) and not has_login:
+        raise KafkaRefusal(servers, f"{mechanism} needs sasl.username and sasl.password")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if "SSL" in protocol else None
+    try:
+        if context and "ssl_cafile" in options:
+            context.load_verify_locations(options["ssl_cafile"])
+        if context and "ssl_certfile" in options:
+            context.load_cert_chain(
+                options["ssl_certfile"], options.get("ssl_keyfile"), options.get("ssl_password", "")
+            )
+    except OSError as error:
+        raise KafkaRefusal(servers, f"a certificate or key of the ssl.* settings cannot be loaded: {error}") from None
+
+
+def _ours(error: BaseException, servers: str) -> TauwatchError:
+    cause = str(error) if isinstance(error, errors.KafkaError) else f"{type(error).__name__}: {error}"
+    if isinstance(error, errors.OffsetOutOfRangeError | errors.LogTruncationError):
+        return OffsetGap(cause)
+    # Of a failed TLS handshake it keeps only the text.
+    if isinstance(error, _MISCONFIGURED) or ("[SSL" in cause and "CERTIFICATE" in cause.upper()):
+        return KafkaRefusal(servers, cause)
+    return by_code(servers, error.errno if isinstance(error, errors.BrokerResponseError) else None, cause)
+
+
 @contextmanager
 def _translated(servers: str) -> Iterator[None]:
     try:
         yield
-    except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-        raise OffsetGap(str(error)) from None
-    except (errors.KafkaError, ssl.SSLError) as error:
-        if getattr(error, "retriable", False):
-            raise ServerUnavailable(f"Kafka at {servers} does not answer: {error}") from None
-        raise TauwatchError(f"Kafka at {servers}: {error}") from None
-
-
-@contextmanager
-def _with_logged_cause(with_sasl: bool) -> Iterator[None]:
-    """kafka-python retries a wrong password or certificate until it times out, and names the cause only in its log."""
-    logger, logged = logging.getLogger("kafka.net"), BufferingHandler(capacity=10_000)
-    logger.addHandler(logged)
-    try:
-        yield
-    except errors.KafkaTimeoutError:
-        causes = [str(part) for record in logged.buffer for part in record.args or () if isinstance(part, Exception)]
-        for cause in causes:
-            if "sasl" in cause.lower() or "certificate" in cause.lower():
-                raise errors.KafkaConfigurationError(cause) from None
-        # Over TLS it loses a refusal that arrives together with the broker's hanging up.
-        if with_sasl and causes and "socket disconnected" in causes[0]:
-            raise errors.SaslAuthenticationFailedError("the broker hung up: check the user and password") from None
+    except TauwatchError:
         raise
-    finally:
-        logger.removeHandler(logged)
+    except Exception as error:  # it lets those of sockets, and of its own slips, through
+        raise _ours(error, servers) from None
 
 
-class KafkaPythonLog(Log):
+class _Connecting(logging.Handler):
+    """kafka-python retries a wrong password or certificate until it times out, and names the cause only in its log."""
+
+    def __init__(self, servers: str) -> None:
+        super().__init__(logging.WARNING)
+        self._servers = servers
+        self._causes: list[Exception] = []
+        self._thread: int | None = None
+        self.network: Any = None
+
+    def new_network(self, **config: Any) -> Any:
+        """Kept, since a client that cannot connect leaves its thread and sockets behind."""
+        self._loop = NetworkSelector(**config)
+        self._manager = KafkaConnectionManager(self._loop, **config)
+        self._loop.call_soon(lambda: setattr(self, "_thread", threading.get_ident()))
+        self.network = KafkaNetClient(self._loop, self._manager)
+        return self.network
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread != self._thread:  # another client's
+            return
+        for cause in (part for part in record.args or () if isinstance(part, Exception)):
+            self._causes.append(cause)
+            if isinstance(_ours(cause, self._servers), KafkaRefusal):
+                self._loop.call_soon(self._manager.close)
+
+    def failure(self, error: Exception, with_sasl: bool) -> TauwatchError:
+        servers = self._servers
+        if self.network is None or isinstance(error, ValueError | TypeError):  # from reading its settings
+            return KafkaRefusal(servers, str(error))
+        found = [_ours(cause, servers) for cause in (error, *self._causes)]
+        if refusal := next((one for one in found if isinstance(one, KafkaRefusal)), None):
+            return refusal
+        # Over TLS it loses a refusal that arrives together with the broker's hanging up. A restart looks the same.
+        if with_sasl and any("socket disconnected" in str(cause) for cause in self._causes):
+            return KafkaUnavailable(servers, "it hung up, as after failed authentication: check the user and password")
+        return found[-1]
+
+
+class KafkaPythonLog(KafkaLog):
     def __init__(self, settings: KafkaSettings) -> None:
-        self._servers = settings.servers
+        super().__init__(settings)
         self._given = _options(settings.properties)
-        self._admin = self._client(KafkaAdminClient, {"request_timeout_ms": _REQUEST_MS})
+        _check_security(self._given, self._servers)
+
+    def _new_admin(self, bootstrap: list[str]) -> Admin:
+        return _KafkaPythonAdmin(self._client(KafkaAdminClient, bootstrap, self._given), self._servers)
+
+    def _new_reader(self, bootstrap: list[str], topic: str, partitions: int, group: str | None) -> ClientReader:
+        options = {**_CONSUMER, **self._given, "group_id": group} | ({} if group else {"group_instance_id": None})
+        consumer = self._client(KafkaConsumer, bootstrap, options)
+        return _KafkaPythonReader(consumer, self._servers, topic, partitions, group)
+
+    def _new_writer(self, bootstrap: list[str]) -> Writer:
+        return _KafkaPythonWriter(self._client(KafkaProducer, bootstrap, _PRODUCER | self._given), self._servers)
+
+    def _client(self, kind: Any, bootstrap: list[str], options: dict[str, Any]) -> Any:
+        known = {name: value for name, value in (_COMMON | options).items() if name in kind.DEFAULT_CONFIG}
+        logger, connecting = logging.getLogger("kafka.net"), _Connecting(self._servers)
+        logger.addHandler(connecting)
+        try:
+            return kind(bootstrap_servers=bootstrap, kafka_client=connecting.new_network, **known)
+        except Exception as error:
+            if connecting.network:
+                in_background(connecting.network.close)
+            raise connecting.failure(error, "sasl_mechanism" in known) from None
+        finally:
+            logger.removeHandler(connecting)
+
+
+class _KafkaPythonAdmin(Admin):
+    def __init__(self, admin: Any, servers: str) -> None:
+        self._admin, self._servers = admin, servers
+
+    def brokers(self) -> int:
+        with _translated(self._servers):
+            return len(self._admin.describe_cluster()["brokers"])
 
     def describe(self, topic: str) -> Topic | None:
         with _translated(self._servers):
@@ -140,7 +231,22 @@ class KafkaPythonLog(Log):
                 return None
             if found["error_code"]:
                 raise errors.for_code(found["error_code"])(topic)
-        return Topic(_topic_id(found.get("topic_id")), len(found["partitions"]))
+            return Topic(_topic_id(found.get("topic_id")), len(found["partitions"]))
+
+    def offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
+        place = OffsetSpec[at.upper()] if isinstance(at, str) else int(at * 1000)
+        asked = {TopicPartition(topic, partition): place for partition in range(partitions)}
+        with _translated(self._servers):
+            found = self._admin.list_partition_offsets(asked, IsolationLevel.READ_COMMITTED)
+        return {where.partition: answer.offset for where, answer in found.items()}
+
+    def settings(self, topic: str) -> Mapping[str, str | None]:
+        wanted = ConfigResource(ConfigResourceType.TOPIC, topic)
+        with _translated(self._servers), suppress(errors.UnsupportedVersionError):
+            # A refusal comes back as no settings.
+            found = self._admin.describe_configs([wanted], config_filter="all")["topic"][topic]
+            return {name: entry["value"] for name, entry in found.items()}
+        return {}
 
     def committed(self, group: str) -> dict[str, Offsets]:
         found: dict[str, Offsets] = {}
@@ -159,43 +265,16 @@ class KafkaPythonLog(Log):
             return True
         return False
 
-    def _settings(self, topic: str) -> Mapping[str, str | None]:
-        wanted = ConfigResource(ConfigResourceType.TOPIC, topic)
-        with _translated(self._servers), suppress(errors.UnsupportedVersionError):
-            # A refusal comes back as no settings.
-            found = self._admin.describe_configs([wanted], config_filter="all")["topic"][topic]
-            return {name: entry["value"] for name, entry in found.items()}
-        return {}
-
-    def _create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
+    def create(self, topic: str, partitions: int, config: dict[str, str]) -> None:
         with _translated(self._servers), suppress(errors.TopicAlreadyExistsError):
             self._admin.create_topics({topic: {"num_partitions": partitions, "configs": config}})
 
-    def _delete(self, topic: str) -> None:
+    def delete(self, topic: str) -> None:
         with _translated(self._servers), suppress(errors.UnknownTopicOrPartitionError):
             self._admin.delete_topics([topic])
 
-    def writer(self) -> Writer:
-        return _KafkaPythonWriter(self._client(KafkaProducer, _PRODUCER), self._servers)
-
     def close(self) -> None:
         self._admin.close()
-
-    def _client(self, kind: Any, options: dict[str, Any]) -> Any:
-        given = {name: value for name, value in self._given.items() if name in kind.DEFAULT_CONFIG}
-        with _translated(self._servers), _with_logged_cause("sasl_mechanism" in given):
-            return kind(bootstrap_servers=self._servers.split(","), **{**_COMMON, **options, **given})
-
-    def _reader(self, topic: str, partitions: int, group: str | None) -> Reader:
-        consumer = self._client(KafkaConsumer, {**_CONSUMER, "group_id": group})
-        return _KafkaPythonReader(consumer, self._servers, topic, partitions, group)
-
-    def _offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
-        place = OffsetSpec[at.upper()] if isinstance(at, str) else int(at * 1000)
-        asked = {TopicPartition(topic, partition): place for partition in range(partitions)}
-        with _translated(self._servers):
-            found = self._admin.list_partition_offsets(asked, IsolationLevel.READ_COMMITTED)
-        return {where.partition: answer.offset for where, answer in found.items()}
 
 
 def _topic_id(value: object) -> str:
@@ -203,40 +282,48 @@ def _topic_id(value: object) -> str:
     return b64encode(UUID(str(value)).bytes).decode().rstrip("=") if value else NO_TOPIC_ID
 
 
-class _KafkaPythonReader(Reader, ConsumerRebalanceListener):
+class _KafkaPythonReader(ClientReader, ConsumerRebalanceListener):
     def __init__(self, consumer: KafkaConsumer, servers: str, topic: str, partitions: int, group: str | None) -> None:
-        Reader.__init__(self)
+        ClientReader.__init__(self)
         self._consumer, self._servers, self._topic = consumer, servers, topic
         self._last_commit: dict[TopicPartition, OffsetAndMetadata] = {}
-        if group is None:
-            everything = [TopicPartition(topic, partition) for partition in range(partitions)]
-            consumer.assign(everything)
-            self.on_partitions_assigned(everything)
-        else:
-            consumer.subscribe([topic], listener=self)
-            # A leader that joins before it has the topic's metadata hands out no partitions.
+        try:
             with _translated(servers):
-                consumer.partitions_for_topic(topic)
+                self._start(partitions, group)
+        except TauwatchError:
+            in_background(consumer.close)
+            raise
+
+    def _start(self, partitions: int, group: str | None) -> None:
+        if group is None:
+            everything = [TopicPartition(self._topic, partition) for partition in range(partitions)]
+            self._consumer.assign(everything)
+            self.on_partitions_assigned(everything)
+            return
+        self._consumer.subscribe([self._topic], listener=self)
+        # A leader that joins before it has the topic's metadata hands out no partitions.
+        if not self._consumer.partitions_for_topic(self._topic):
+            raise errors.UnknownTopicOrPartitionError(self._topic)
 
     # These two run on the client's I/O loop, where waiting would stop its heartbeats.
     def on_partitions_revoked(self, revoked: Iterable[TopicPartition]) -> None:
         self._last_commit = {}
-        self._reassign([])
+        self._revoke()
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
         for place in assigned:
             self._consumer.pause(place)
             self._consumer.seek(place, 0)  # or the client looks for a committed offset, and fails
-        self._reassign(place.partition for place in assigned)
+        self._assign(place.partition for place in assigned)
 
     def commit(self, offsets: Mapping[int, int]) -> None:
         places = {TopicPartition(self._topic, part): OffsetAndMetadata(at, "", -1) for part, at in offsets.items()}
         self._last_commit = places
-        with suppress(errors.KafkaError):
+        with suppress(Exception):
             self._consumer.commit_async(places)
 
     def close(self) -> None:
-        with suppress(errors.KafkaError):  # closing does not wait for a commit that is under way
+        with suppress(Exception):  # closing does not wait for a commit that is under way
             self._consumer.commit(self._last_commit, timeout_ms=2000)
         self._consumer.close(timeout_ms=2000)
 
@@ -247,35 +334,55 @@ class _KafkaPythonReader(Reader, ConsumerRebalanceListener):
 
     def _seek(self, offsets: Mapping[int, int]) -> None:
         for partition, offset in offsets.items():
-            with suppress(ValueError, KeyError):  # revoked meanwhile
+            with _translated(self._servers), suppress(ValueError, KeyError):  # revoked meanwhile
                 self._consumer.seek(TopicPartition(self._topic, partition), offset)
                 self._consumer.resume(TopicPartition(self._topic, partition))
 
     def _positions(self, partitions: Sequence[int]) -> Offsets:
         found: Offsets = {}
         for partition in partitions:
-            with _translated(self._servers), suppress(errors.IllegalStateError):  # revoked meanwhile
-                found[partition] = self._consumer.position(TopicPartition(self._topic, partition), _REQUEST_MS) or 0
+            with _translated(self._servers), suppress(errors.IllegalStateError, KeyError):  # revoked meanwhile
+                # With time to spare it would wait for a new leader to confirm the position, which a fetch does too.
+                position = self._consumer.position(TopicPartition(self._topic, partition), 0)
+                if position is not None:
+                    found[partition] = position
         return found
 
 
-class _KafkaPythonWriter(Writer):
+class _KafkaPythonWriter(KafkaWriter):
     def __init__(self, producer: KafkaProducer, servers: str) -> None:
-        self._producer, self._servers = producer, servers
+        super().__init__(servers)
+        self._producer = producer
         self._unconfirmed: list[Any] = []
+        self._failed: TauwatchError | None = None
 
-    def _send(self, topic: str, records: Outgoing) -> None:
-        send = self._producer.send
-        with _translated(self._servers):
-            self._unconfirmed += [send(topic, value, key, partition=partition) for partition, key, value in records]
+    def _offer(self, topic: str, records: Sequence[Record]) -> int:
+        send, taken, before = self._producer.send, self._unconfirmed, len(self._unconfirmed)
+        # It takes no record while its metadata lacks the partition.
+        with suppress(ServerUnavailable), _translated(self._servers):
+            self._producer.partitions_for(topic)
+            for partition, key, value in records:
+                taken.append(send(topic, value, key, partition=partition))
+        return len(taken) - before
 
-    def _flush(self) -> None:
+    def _drained(self) -> bool:
+        with suppress(ServerUnavailable), _translated(self._servers):
+            self._producer.flush(1)
         sent, self._unconfirmed = self._unconfirmed, []
-        with _translated(self._servers):
-            self._producer.flush(DELIVERY_SECONDS)
-            for answer in sent:
-                if answer.failed():
-                    raise answer.exception
+        for answer in sent:
+            if not answer.is_done:
+                self._unconfirmed.append(answer)
+            elif answer.failed() and not self._failed:
+                self._failed = _ours(answer.exception, self._servers)
+        return not self._unconfirmed
 
-    def close(self) -> None:
-        self._producer.close(timeout=1)
+    def _failure(self) -> TauwatchError | None:
+        return self._failed
+
+    def _close(self) -> None:
+        try:
+            self._producer.close(timeout=1)
+        except errors.KafkaTimeoutError:
+            # It has given up before stopping its thread, which would send the records whenever Kafka came back.
+            self._producer._sender.force_close()
+            self._producer._closed = True

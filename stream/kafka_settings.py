@@ -11,21 +11,52 @@ from .log import Log
 
 SESSION_MS = 10_000
 """How long a dead scorer keeps its partitions."""
-DELIVERY_SECONDS = 300
-"""How long a writer waits for Kafka to come back."""
 
 _ENVIRONMENT = "TAUWATCH_KAFKA_"
 _FROM_ENVIRONMENT = tuple(_ENVIRONMENT + family for family in ("SECURITY_", "SASL_", "SSL_"))
-# Exactly-once rests on these.
-_FIXED = {
-    "auto.offset.reset",
-    "enable.auto.commit",
-    "enable.idempotence",
-    "group.id",
-    "group.protocol",
-    "isolation.level",
-    "partition.assignment.strategy",
+# Exactly-once and waiting out an outage rest on these. The values beside a name change nothing, and so may be given.
+_FIXED: dict[str, tuple[str, ...]] = {
+    "acks": ("all", "-1"),
+    "allow.auto.create.topics": ("false",),
+    "api.version": (),
+    "api.version.request": ("true",),
+    "auto.commit.enable": (),
+    "auto.offset.reset": (),
+    "default.topic.config": (),
+    "delivery.timeout.ms": (),
+    "enable.auto.commit": (),
+    "enable.auto.offset.store": (),
+    "enable.idempotence": (),
+    "enable.partition.eof": ("false",),
+    "group.id": (),
+    "group.protocol": (),
+    "group.protocol.type": (),
+    "group.remote.assignor": (),
+    "isolation.level": (),
+    "kafka.client": (),
+    "key.deserializer": (),
+    "key.serializer": (),
+    "message.send.max.retries": (),
+    "message.timeout.ms": (),
+    "partition.assignment.strategy": (),
+    "request.required.acks": ("all", "-1"),
+    "retries": (),
+    "topic.blacklist": (),
+    "transactional.id": (),
+    "value.deserializer": (),
+    "value.serializer": (),
 }
+
+
+def _objection(name: str, value: str) -> str | None:
+    # kafka-python's names have underscores, and librdkafka takes a topic's settings with "topic." in front too.
+    plain = re.sub("[_-]", ".", name.lower())
+    if plain in ("bootstrap.servers", "metadata.broker.list") and name != "bootstrap.servers":
+        return f"write bootstrap.servers in place of {name}"
+    allowed = _FIXED.get(plain, _FIXED.get(plain.removeprefix("topic.")))
+    if allowed is not None and value.lower() not in allowed:
+        return f"tauwatch sets {name} itself, to lose and repeat nothing"
+    return None
 
 
 @dataclass(frozen=True)
@@ -33,12 +64,17 @@ class KafkaSettings:
     servers: str
     client: str | None = None
     properties: dict[str, str] = field(default_factory=dict, repr=False)
+    name: str = "tauwatch"
+    """The pipeline's. Every consumer group that is used starts with it, so that one ACL covers them."""
 
     def connect(self) -> Log:
         if not all(
             re.fullmatch(r"\s*([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?\s*", server) for server in self.servers.split(",")
         ):
             raise TauwatchError("Kafka's address should read HOST:PORT, with commas between several")
+        for name, value in self.properties.items():
+            if objection := _objection(name, value):
+                raise TauwatchError(objection)
         has_confluent = find_spec("confluent_kafka") is not None
         if self.client == "confluent" and not has_confluent:
             raise TauwatchError("confluent-kafka is not installed: install tauwatch with its `confluent` extra")
@@ -61,8 +97,8 @@ def read_properties(path: Path | None) -> dict[str, str]:
         name, equals, value = map(str.strip, line.partition("="))
         if not equals:
             raise TauwatchError(f"{path}, line {number}: expected name=value")
-        if name in _FIXED:
-            raise TauwatchError(f"{path}, line {number}: tauwatch sets {name} itself, to lose and repeat nothing")
+        if objection := _objection(name, value):
+            raise TauwatchError(f"{path}, line {number}: {objection}")
         properties[name] = value
     for name, value in os.environ.items():
         if name.startswith(_FROM_ENVIRONMENT):

@@ -3,17 +3,17 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..domain import ServerUnavailable, TauwatchError
 
+T = TypeVar("T")
 Offsets = dict[int, int]
 Outgoing = Iterable[tuple[int, bytes | None, bytes | None]]
 Start = Literal["earliest", "latest"] | float
@@ -25,7 +25,6 @@ NO_TOPIC_ID = "A" * 22
 """Kafka's zero id, which stands for every topic of a broker that gives no ids."""
 _RETENTION_SETTINGS = ("retention.ms", "retention.bytes", "cleanup.policy")
 _POLL_SECONDS = 0.1
-_ELECTION_SECONDS = 3.0
 
 
 class OffsetGap(TauwatchError):
@@ -125,7 +124,10 @@ class Reader(Closing):
         self._placed.update(ours)
 
     def positions(self) -> Offsets:
-        """Where placed partitions will go on. It can be past the last record, over a transaction's marker."""
+        """Where placed partitions will go on. It can be past the last record, over a transaction's marker.
+
+        A partition is left out while the client does not know.
+        """
         return self._positions(sorted(self._placed))
 
     def _reassign(self, partitions: Iterable[int]) -> None:
@@ -147,36 +149,19 @@ class Reader(Closing):
 
 
 class Writer(Closing):
-    """Waits through an outage by itself. Once it gives up, some records may be lost, so that is never tried again."""
-
+    @abstractmethod
     def send(self, topic: str, records: Outgoing) -> None:
-        """Queue (partition, key, value) records. Their order holds within a partition."""
-        with _final():
-            self._send(topic, records)
+        """Queue (partition, key, value) records, also during an outage. Their order holds within a partition."""
 
+    @abstractmethod
     def flush(self) -> None:
-        """Wait until the brokers have everything."""
-        with _final():
-            self._flush()
-
-    @abstractmethod
-    def _send(self, topic: str, records: Outgoing) -> None: ...
-
-    @abstractmethod
-    def _flush(self) -> None: ...
-
-
-@contextmanager
-def _final() -> Iterator[None]:
-    try:
-        yield
-    except ServerUnavailable as error:
-        raise TauwatchError(f"{error}. Run this command again to send the rest") from None
+        """Wait until the brokers have everything. After `ServerUnavailable` all is still queued: flush again."""
 
 
 class Log(Closing):
     @abstractmethod
-    def describe(self, topic: str) -> Topic | None: ...
+    def _look_up(self, topic: str) -> Topic | None:
+        """What one broker says."""
 
     @abstractmethod
     def committed(self, group: str) -> dict[str, Offsets]:
@@ -203,12 +188,18 @@ class Log(Closing):
     def _reader(self, topic: str, partitions: int, group: str | None) -> Reader: ...
 
     @abstractmethod
-    def _offsets(self, topic: str, partitions: int, at: Start) -> Offsets:
-        """-1 where no record is as new as ``at``."""
+    def _offsets(self, topic: str, partitions: int, at: Start) -> Offsets: ...
+
+    def describe(self, topic: str) -> Topic | None:
+        return self._look_up(topic)
+
+    def confirmed(self, ask: Callable[[], T], doubtful: Callable[[T], object]) -> T:
+        """The answer to ``ask``. One that stale metadata would explain counts only if other brokers keep giving it."""
+        return ask()
 
     def create(self, topic: str, partitions: int, retention_seconds: float) -> Topic:
         """Create a topic unless it exists."""
-        if self.describe(topic) is None:
+        if self._look_up(topic) is None:
             self._create(topic, partitions, {"retention.ms": str(int(retention_seconds * 1000))})
             self._await(topic, exists=True)
         return self.require(topic)
@@ -220,11 +211,11 @@ class Log(Closing):
     def _await(self, topic: str, exists: bool) -> None:
         """Brokers learn of a change a moment after the controller has confirmed it."""
         deadline = time.monotonic() + REQUEST_SECONDS
-        while (self.describe(topic) is not None) != exists and time.monotonic() < deadline:
+        while (self._look_up(topic) is not None) != exists and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def require(self, topic: str) -> Topic:
-        found = self.describe(topic)
+        found = self.confirmed(lambda: self._look_up(topic), lambda found: found is None)
         if found is None:
             raise TauwatchError(f"Kafka has no topic {topic!r}")
         return found
@@ -243,30 +234,25 @@ class Log(Closing):
         return self._reader(topic, self.require(topic).partitions, group)
 
     def offsets(self, topic: str, at: Start, described: Topic | None = None) -> Offsets:
-        """The latest offset stops short of transactions that are still open."""
-        partitions = (described or self.require(topic)).partitions
-        found = self._offsets_once_led(topic, partitions, at)
-        if min(found.values()) >= 0:
-            return found
-        ends = self._offsets_once_led(topic, partitions, "latest")
-        return {partition: offset if offset >= 0 else ends[partition] for partition, offset in found.items()}
-
-    def _offsets_once_led(self, topic: str, partitions: int, at: Start) -> Offsets:
-        """A new or moving partition has no leader for a moment, which is no outage."""
-        deadline = time.monotonic() + _ELECTION_SECONDS
-        while True:
-            try:
-                return self._offsets(topic, partitions, at)
-            except ServerUnavailable:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+        """A true offset for every partition, or an error. The latest stops short of transactions that are open."""
+        return self._offsets(topic, (described or self.require(topic)).partitions, at)
 
     def read(self, topic: str, starts: Offsets, ends: Offsets) -> Iterator[Records]:
         """The records from ``starts`` up to ``ends``, in the partitions that ``starts`` names."""
-        with self.reader(topic) as reader:
-            reader.seek(starts)
-            yield from read_until(reader, starts, ends)
+        found, reached, failed_at = self.require(topic), dict(starts), None
+        with self._reader(topic, found.partitions, None) as reader:
+            while True:
+                try:
+                    reader.seek(reached)
+                    for records in read_until(reader, reached, ends):
+                        reached |= records.next_offsets()
+                        yield records
+                    return
+                except ServerUnavailable:
+                    # It goes on for as long as each try gets further.
+                    if reached == failed_at or not self.require(topic).has_id(found.id):
+                        raise
+                    failed_at = dict(reached)
 
     def read_all(self, topic: str) -> Iterator[Records]:
         return self.read(topic, self.offsets(topic, "earliest"), self.offsets(topic, "latest"))
@@ -280,7 +266,7 @@ class Log(Closing):
 
 def read_until(reader: Reader, starts: Offsets, ends: Offsets) -> Iterator[Records]:
     """Records before ``ends``, from a reader that stands at ``starts``. Any that it meets beyond are dropped."""
-    limits = np.zeros(max(reader.assigned) + 1, np.int64)
+    limits = np.zeros(max(reader.assigned | starts.keys()) + 1, np.int64)
     limits[list(starts)] = [ends[partition] for partition in starts]
     reached, quiet_polls = dict(starts), 0
     while any(reached[partition] < ends[partition] for partition in starts):

@@ -23,7 +23,7 @@ class MemoryLog(Log, Writer):
         self._configs: dict[str, dict[str, str]] = {}
         self._groups: dict[str, _Group] = {}
 
-    def describe(self, topic: str) -> Topic | None:
+    def _look_up(self, topic: str) -> Topic | None:
         found = self._topics.get(topic)
         return found and Topic(found[0], len(found[1]))
 
@@ -51,12 +51,12 @@ class MemoryLog(Log, Writer):
     def writer(self) -> Writer:
         return self
 
-    def _send(self, topic: str, records: Outgoing) -> None:
+    def send(self, topic: str, records: Outgoing) -> None:
         partitions = self._topics[topic][1]
         for partition, _, value in records:
             partitions[partition].append(value)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         pass
 
     def close(self) -> None:

@@ -1,19 +1,23 @@
 """One contract for both Kafka clients and the in-memory log, which keeps the stand-in honest."""
 
 import math
+import re
+import ssl
 import time
 import uuid
 
 import pytest
 from confluent_kafka import KafkaError
 from confluent_kafka.admin import AdminClient, NewTopic
+from kafka import errors
 
-from support.pipeline import wait_for
+from support.pipeline import Pipeline, wait_for
+from support.proxies import Api, Edit, KafkaProxy
 from support.servers import CLIENTS
 from tauwatch.domain import ServerUnavailable, TauwatchError
-from tauwatch.stream import confluent_log
+from tauwatch.stream import confluent_log, kafka_python_log
 from tauwatch.stream.gaps import places_to_change
-from tauwatch.stream.kafka_settings import KafkaSettings
+from tauwatch.stream.kafka_settings import KafkaSettings, read_properties
 from tauwatch.stream.log import NO_TOPIC_ID, OffsetGap, Retention, Topic
 from tauwatch.stream.memory_log import MemoryLog
 
@@ -135,7 +139,7 @@ def test_a_broker_that_begins_or_ceases_to_give_ids_makes_no_gap(kafka, topic, m
     assert not real.has_id("another")
     assert places_to_change(kafka, topic, NO_TOPIC_ID, offsets, skip_gap=False) == (NO_TOPIC_ID, {})
     with monkeypatch.context() as patch:
-        patch.setattr(kafka, "describe", lambda _: Topic(NO_TOPIC_ID, 2))
+        patch.setattr(kafka, "_look_up", lambda _: Topic(NO_TOPIC_ID, 2))
         assert places_to_change(kafka, topic, real.id, offsets, skip_gap=False) == (real.id, {})
         assert places_to_change(kafka, topic, "", {}, skip_gap=False) == (NO_TOPIC_ID, {0: 0, 1: 0})
 
@@ -168,7 +172,91 @@ def test_a_topic_answers_as_soon_as_it_is_made(kafka):
 
 @pytest.mark.parametrize(
     ("code", "passes"),
-    [("UNKNOWN_LEADER_EPOCH", True), ("NOT_COORDINATOR", True), ("TOPIC_AUTHORIZATION_FAILED", False)],
+    [
+        *[(code, True) for code in ("UNKNOWN_LEADER_EPOCH", "NOT_COORDINATOR", "UNKNOWN", "_NOENT", "_FATAL", "_FAIL")],
+        *[(code, False) for code in ("TOPIC_AUTHORIZATION_FAILED", "MSG_SIZE_TOO_LARGE", "_UNSUPPORTED_FEATURE")],
+    ],
 )
-def test_confluent_waits_out_what_the_protocol_calls_retriable(code, passes):
+def test_confluent_waits_out_every_error_but_the_users(code, passes):
     assert isinstance(confluent_log._ours(KafkaError(getattr(KafkaError, code)), "kafka"), ServerUnavailable) == passes
+
+
+@pytest.mark.parametrize(
+    ("error", "passes"),
+    [
+        *[
+            (error, True)
+            for error in (errors.UnknownBrokerIdError(2), errors.UnknownError(), errors.IllegalStateError())
+        ],
+        *[(error, True) for error in (KeyError(2), RuntimeError(), ConnectionResetError(), ssl.SSLEOFError())],
+        *[(error, False) for error in (errors.GroupAuthorizationFailedError(), errors.IncompatibleBrokerVersion())],
+    ],
+    ids=repr,
+)
+def test_kafka_python_waits_out_every_error_but_the_users(error, passes):
+    with pytest.raises(TauwatchError) as raised, kafka_python_log._translated("kafka"):
+        raise error
+    assert isinstance(raised.value, ServerUnavailable) == passes
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_record_that_is_too_large_is_no_outage(servers, client):
+    name = f"test-{uuid.uuid4().hex}"
+    with KafkaSettings(servers.kafka, client).connect() as kafka, kafka.writer() as writer:
+        kafka.create(name, 1, 3600)
+        with pytest.raises(TauwatchError, match=r"(?i)too ?large") as raised:
+            writer.send(name, [(0, None, bytes(2 << 20))])
+            writer.flush()
+        kafka.delete(name)
+    assert "again" not in str(raised.value)
+    assert not isinstance(raised.value, ServerUnavailable)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "isolation.level=read_uncommitted",
+        "isolation_level=read_uncommitted",
+        "auto_offset.reset=latest",
+        "Auto-Offset-Reset=latest",
+        "topic.auto.offset.reset=latest",
+        "enable_auto_commit=true",
+        "auto.commit.enable=true",
+        "acks=1",
+        "request.required.acks=0",
+        "retries=0",
+        "message.timeout.ms=10",
+        "api_version=0.10",
+        "allow_auto_create_topics=true",
+        "metadata.broker.list=127.0.0.1:1",
+    ],
+)
+def test_a_fixed_setting_is_refused_in_any_spelling(tmp_path, line):
+    name, value = line.split("=")
+    path = tmp_path / "kafka.properties"
+    path.write_text(f"acks=all\n{line}\n")
+    with pytest.raises(TauwatchError, match=f"line 2: .*{name}"):
+        read_properties(path)
+    with pytest.raises(TauwatchError, match=name):
+        KafkaSettings("127.0.0.1:1", properties={name: value}).connect()
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_broker_that_gives_no_topic_ids_and_is_then_upgraded(servers, store, cards, client):
+    def as_kafka_2_7(reply):
+        """Ids came with version 10 of Metadata, and with version 13 of Fetch and of Produce."""
+        for api, newest in ((Api.METADATA, 9), (Api.FETCH, 12), (Api.PRODUCE, 8)):
+            reply = reply[:6] + re.sub(rb"(?<=\0%c\0[\0-\4]\0)[\x0a-\x20]" % api, b"%c" % newest, reply[6:], count=1)
+        return reply
+
+    with KafkaProxy(servers.kafka) as proxy:
+        proxy.rule = lambda request: request.api == Api.API_VERSIONS and Edit(reply=as_kafka_2_7)
+        with Pipeline(servers.env | {"TAUWATCH_KAFKA": proxy.servers}, store, cards, client) as old:
+            for first in (0, 100):
+                old.send(cards.records[first : first + 100])
+                old.score_all()
+            assert old.kafka.require(old.topics.transactions).id == "AAAAAAAAAAAAAAAAAAAAAA"
+            with Pipeline(servers.env, store, cards, client) as upgraded:
+                upgraded.send(cards.records[200:300])
+                upgraded.score_all()
+                assert (upgraded.scored(), upgraded.alerted()) == (300, cards.alerted(300))
