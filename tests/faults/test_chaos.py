@@ -1,6 +1,6 @@
-"""Kills, pauses, rebalances and restarts at random, under a replay that must end as if nothing had happened.
+"""Faults at random, on three brokers and a replicated Redis, under a replay that must end as if nothing had happened.
 
-A longer run:  CHAOS_FAULTS=200 CHAOS_TRANSACTIONS=5000000 CHAOS_SEED=1 pytest -s tests/faults/test_chaos.py
+A longer run:  CHAOS_FAULTS=200 CHAOS_TRANSACTIONS=2000000 CHAOS_SEED=1 pytest -s tests/faults/test_chaos.py
 """
 
 import math
@@ -8,154 +8,241 @@ import os
 import random
 import signal
 import time
+import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from unittest import mock
 
 import numpy as np
 
+from support.cluster import BROKERS
 from support.command import tauwatch_json
 from support.pipeline import Pipeline, step_until, wait_for
-from support.servers import CLIENTS
+from support.proxies import CUT, LOSE_REPLY, KafkaProxy, Proxy
+from support.supervisor import Supervisor
+from support.upstream import FIELD, RENAMED, Upstream
 from tauwatch.domain import ServerUnavailable
+from tauwatch.domain.times import DAY
 from tauwatch.producer.options import Scenario, TrafficOptions
 from tauwatch.producer.plan import make_plan
 from tauwatch.stream.store import Store
 
-FAULTS = int(os.environ.get("CHAOS_FAULTS", 14))
+ON_KAFKA = ("cut_connections", "freeze_leader", "roll_brokers", "kill_brokers")
+ON_THE_REST = (
+    *(f"{action} {role}" for action in ("kill", "freeze") for role in ("replay", "scorer", "monitor")),
+    *("freeze scorer", "kill scorer", "intrude", "scale", "scale", "kill_redis", "fail_over", "flush_scripts"),
+)
+FAULTS = int(os.environ.get("CHAOS_FAULTS", len(ON_KAFKA) + len(ON_THE_REST) + 1))
 TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 200_000))
 SEED = int(os.environ.get("CHAOS_SEED", 0))
-SECONDS_PER_FAULT = 3
 STRENGTH = 10
+RENAMED_SECONDS = 3 * DAY
 
 
-class Chaos:
-    def __init__(self, pipeline, servers, commands):
-        self.pipeline, self.servers, self.commands = pipeline, servers, commands
-        self.random = random.Random(SEED)
-        self.running = {role: [self.start(role)] for role in commands}
-        self.running["monitor"].append(self.start("monitor"))
-        self.frozen = {}
-        self.replayed = False
+def schedule(chance):
+    """Every kind in each round, in a new order, with Kafka's spread out. Renamings come near the end."""
+    faults, renamings = [], max(1, FAULTS // 50)
+    while len(faults) < FAULTS:
+        others = chance.sample(ON_THE_REST, len(ON_THE_REST))
+        for place, fault in enumerate(chance.sample(ON_KAFKA, len(ON_KAFKA))):
+            faults += [fault, *others[place :: len(ON_KAFKA)]]
+    del faults[FAULTS - renamings :]
+    for _ in range(renamings):
+        faults.insert(chance.randint(int(0.85 * FAULTS), len(faults)), "rename")
+    return faults
 
-    def start(self, role):
-        return self.pipeline.start(*self.commands[role], "--client", self.random.choice(CLIENTS))
 
-    def faults(self):
-        """Every kind in each round, in a new order."""
-        kinds = [(action, role) for action in (self.kill, self.freeze) for role in self.commands]
-        kinds += [(action, "scorer") for action in (self.freeze, self.kill, self.intrude, self.scale, self.scale)]
-        kinds += [(self.restart, "redis"), (self.restart, "kafka"), (self.flush, "scripts")]
-        while True:
-            yield from self.random.sample(kinds, len(kinds))
+def unless_away(call, *arguments):
+    with suppress(ServerUnavailable):
+        return call(*arguments)
+
+
+class Chaos(ExitStack):
+    """One fault of Kafka's at a time runs in the background, so that the others strike while it lasts."""
+
+    def __init__(self, cluster, cards, commands, times, folder):
+        super().__init__()
+        self.cluster, self.times, self.random = cluster, times, random.Random(SEED)
+        self.kafka = self.enter_context(KafkaProxy(cluster.kafka))
+        self.redis = self.enter_context(Proxy(cluster.port(cluster.primary())))
+        env = {"TAUWATCH_KAFKA": self.kafka.servers, "TAUWATCH_REDIS": f"redis://127.0.0.1:{self.redis.port}/0"}
+        store = Store.connect(env["TAUWATCH_REDIS"], f"chaos-{uuid.uuid4().hex[:8]}")
+        self.pipeline = self.enter_context(Pipeline(env, store, cards))
+        self.upstream, self.renamed, self.allowed = Upstream(folder / "upstream.json"), [], float(times[0])
+        self.services = self.enter_context(Supervisor(commands, self.pipeline.env, self.upstream, folder))
+        self.background = self.enter_context(ThreadPoolExecutor(1))
+        self.on_kafka = self.background.submit(cluster.heal)
+
+    def allow(self, end):
+        self.upstream.allow(self.allowed, end, self.renamed)
+        self.allowed = end
+
+    def strike(self, fault, end):
+        """With traffic up to the event time ``end``."""
+        action, *arguments = fault.split()
+        if fault in ON_KAFKA:
+            self.await_kafka()
+            self.on_kafka = self.background.submit(getattr(self, action), random.Random(self.random.random()))
+        elif fault == "rename":
+            self.rename()
+        self.allow(max(end, self.allowed))
+        if fault in ON_THE_REST:
+            self.pause(self.random.uniform(0.5, 2))
+            getattr(self, action)(*arguments)
+
+    def await_kafka(self):
+        self.services.wait_for(self.on_kafka.done, "Kafka's last fault", 300)
+        self.on_kafka.result()
+
+    def await_scoring(self):
+        before = self.status().transactions
+        self.services.wait_for(lambda: self.status().transactions > before, "scoring to go on")
+
+    def pause(self, seconds):
+        end = time.monotonic() + seconds
+        self.services.wait_for(lambda: time.monotonic() > end, "time to pass")
+
+    def status(self):
+        return wait_for(lambda: unless_away(self.pipeline.status), "Redis")
 
     def kill(self, role):
-        self.random.choice(self.running[role]).crash()
+        self.random.choice(self.services.running[role]).end(signal.SIGKILL)
 
     def freeze(self, role):
         """Often long enough for another to take over."""
-        victim = self.random.choice(self.running[role])
-        victim.send_signal(signal.SIGSTOP)
-        self.frozen[victim] = time.monotonic() + self.random.uniform(1, 14 if role == "monitor" else 7)
-        if role == "scorer" and len(self.running[role]) == 1:
-            self.scale(role)
+        self.random.choice(self.services.running[role]).freeze(self.random.uniform(1, 14 if role == "monitor" else 7))
+        if role == "scorer" and len(self.services.running[role]) == 1:
+            self.services.start(role)
 
-    def intrude(self, role):
+    def intrude(self):
         """A scorer that the group has dropped and that never hears of it. A freeze makes one only by luck."""
         kafka, end = self.pipeline.kafka, time.monotonic() + 3
         ungrouped = mock.patch.object(kafka, "reader", lambda topic, group: type(kafka).reader(kafka, topic))
         with ungrouped, self.pipeline.scorer() as intruder:
-            step_until(lambda: time.monotonic() > end, intruder)
+            step_until(lambda: self.services.check() or time.monotonic() > end, intruder)
 
-    def scale(self, role):
-        if len(self.running[role]) < self.random.choice([2, 3]):
-            self.running[role].append(self.start(role))
+    def scale(self):
+        scorers = self.services.running["scorer"]
+        if len(scorers) < self.random.choice([2, 3]):
+            self.services.start("scorer")
         else:
-            self.running[role].pop(self.random.randrange(len(self.running[role]))).terminate()
+            self.services.retire("scorer", self.random.choice(scorers))
 
-    def restart(self, server):
-        self.servers.kill(server)
-        self.servers.up()
+    def kill_redis(self):
+        primary = self.cluster.primary()
+        with self.services.outage():
+            self.cluster.kill(primary)
+            self.cluster.up("--only", primary)
+            self.reconnect()
 
-    def flush(self, _):
+    def fail_over(self):
+        """Connections that are open stay with the old primary, which is now read-only."""
+        with self.services.outage():
+            self.redis.target = self.cluster.fail_over()
+            self.reconnect()
+
+    def reconnect(self):
+        """The test's own connections. Only a write shows that they reach the primary."""
+        wait_for(lambda: unless_away(self.pipeline.store.call, "set", "chaos", 1), "Redis")
+
+    def flush_scripts(self):
         self.pipeline.store.call("script_flush")
 
-    def supervise(self):
-        """Starts again what was killed, or was started while a server was down. Any other end is a failure."""
-        for process, until in list(self.frozen.items()):
-            if time.monotonic() > until:
-                process.send_signal(signal.SIGCONT)
-                del self.frozen[process]
-        for role, processes in self.running.items():
-            for place, process in enumerate(processes):
-                if process.poll() is None or (role == "replay" and self.replayed):
-                    continue
-                if role == "replay" and (process.returncode == 0 or "this file already" in process.output):
-                    self.replayed = True
-                    continue
-                last_line = process.output.strip().rpartition("\n")[2]
-                assert process.returncode == -signal.SIGKILL or "does not answer" in last_line, process.output
-                processes[place] = self.start(role)
+    def rename(self):
+        """For three days, and mended within three more. Their chargebacks may come first."""
+        start, end = self.allowed, self.allowed + RENAMED_SECONDS
+        count = int(((self.times > start) & (self.times <= end)).sum())
+        self.renamed.append((start, end))
+        self.allow(end + RENAMED_SECONDS)
+        self.services.wait_for(lambda: self.status().dead_letters == count, f"{count} dead letters")
 
-    def pass_time(self, seconds, until):
-        end = time.monotonic() + seconds
-        wait_for(lambda: time.sleep(0.1) or self.supervise() or until() or time.monotonic() > end)
+        def mended():
+            retry = self.pipeline.start("dead", "retry", "--field", f"{FIELD}={RENAMED}")
+            self.services.wait_for(lambda: retry.poll() is not None, "dead retry")
+            assert retry.returncode == 0 or "does not answer" in retry.output, retry.output
+            return not self.status().dead_letters
 
-    def status(self):
-        self.supervise()
-        try:
-            return self.pipeline.status()
-        except ServerUnavailable:  # a connection from before a restart
-            return self.pipeline.status()
+        wait_for(mended, "the dead letters to be scored")
+
+    def cut_connections(self, chance):
+        self.kafka.rule = lambda _: chance.random() < 0.1 and chance.choice([CUT, LOSE_REPLY])
+        time.sleep(5)
+        self.kafka.rule = lambda _: None
+
+    def freeze_leader(self, chance):
+        """Often long enough for clients to give up on it, and for its partitions to move."""
+        topic = chance.choice([self.pipeline.topics.transactions, self.pipeline.topics.labels])
+        with self.cluster.frozen(self.cluster.leader(topic)):
+            time.sleep(chance.uniform(5, 13))
+        self.cluster.heal()
+
+    def roll_brokers(self, chance):
+        for broker in chance.sample(BROKERS, len(BROKERS)):
+            self.cluster.stop(broker)
+            self.cluster.heal()
+
+    def kill_brokers(self, _):
+        with self.services.outage():
+            for broker in BROKERS:
+                self.cluster.kill(broker)
+            self.cluster.heal()
 
 
-def test_chaos(private_servers, cards):
-    passes = math.ceil(TRANSACTIONS / len(cards.ids))
-    traffic = [
-        cards.file,
-        "--model",
-        cards.model,
-        "--all-rows",
-        "--loop",
-        passes,
-        "--scenario",
-        "flood",
-        "--strength",
-        STRENGTH,
+def raised_before(flags, time):
+    return [
+        flag | {"cleared_at": flag["cleared_at"] if (flag["cleared_at"] or math.inf) <= time else None}
+        for flag in flags
+        if flag["event_time"] <= time
     ]
+
+
+def test_chaos(cluster, cards, tmp_path):
+    passes = math.ceil(TRANSACTIONS / len(cards.ids))
+    traffic = [cards.file, "--model", cards.model, "--all-rows", "--loop", passes]
+    traffic += ["--scenario", "flood", "--strength", STRENGTH]
     expected = tauwatch_json("backtest", *traffic, "--no-compare")
-    plan = make_plan(
-        cards.table,
-        cards.bundle,
-        TrafficOptions(all_rows=True, loop=passes, scenarios=(Scenario("flood"),), strength=STRENGTH),
-    )
-    alerted = []
-    for places in np.array_split(np.arange(len(plan.traffic)), passes):
+    options = TrafficOptions(all_rows=True, loop=passes, scenarios=(Scenario("flood"),), strength=STRENGTH)
+    plan = make_plan(cards.table, cards.bundle, options)
+    alerted, times = [], plan.traffic.times
+    for places in np.array_split(np.arange(len(times)), passes):
         scores = cards.bundle.score(plan.traffic.table(places).transactions())
         alerted += plan.traffic.ids(places[scores >= cards.bundle.policy.threshold])
 
-    servers = private_servers.up()
-    speed = np.ptp(plan.traffic.times) / (FAULTS * SECONDS_PER_FAULT)
     commands = {
-        "replay": ["replay", *traffic, "--speed", speed],
+        "replay": ["replay", *traffic, "--speed", "max", "--skip-finished"],
         "scorer": ["consume", "--model", cards.model],
         "monitor": ["monitor"],
     }
-    with Pipeline(servers.env, Store.connect(servers.redis, "chaos"), cards) as pipeline:
-        chaos, struck = Chaos(pipeline, servers, commands), Counter()
-        wait_for(lambda: chaos.status().transactions)
-        for (action, target), number in zip(chaos.faults(), range(1, FAULTS + 1), strict=False):
-            under_load = chaos.status().transactions < expected["transactions"]
-            action(target)
-            struck[f"{action.__name__} {target}"] += under_load
-            # Faults are spread over the traffic, but a standstill is struck again before it has ended.
-            chaos.pass_time(chaos.random.uniform(0.1, 0.6), until=lambda: False)
-            share = 0.9 * expected["transactions"] * number / FAULTS
-            chaos.pass_time(chaos.random.uniform(1, 8), until=lambda share=share: chaos.status().transactions > share)
-        last_struck = chaos.status().transactions
-        wait_for(lambda: chaos.status().monitor.clock == expected["monitor"]["clock"], "the end", 180 + 5 * FAULTS)
-        print(f"{struck.total()} faults under load, in the first {last_struck:,} transactions: {dict(struck)}")
-        assert pipeline.alerted() == sorted(alerted)
-        status = pipeline.json("status")
-        for field in ("transactions", "alerts", "duplicates", "dead_letters", "cost", "flags"):
+    with Chaos(cluster, cards, commands, times, tmp_path) as chaos:
+        faults = schedule(chaos.random)
+        # Each fault has its share of the traffic, and some is left for after the last.
+        first, *ends = np.linspace(times[0], times[int(0.95 * len(times))], len(faults) + 2)[1:].tolist()
+        chaos.allow(first)
+        for role in ("replay", "scorer", "scorer", "monitor", "monitor"):
+            chaos.services.start(role)
+        chaos.await_scoring()
+        began = time.monotonic()
+        for fault, end in zip(faults, ends, strict=True):
+            if fault in ON_KAFKA:  # or the faults might all strike a pipeline that stands still
+                chaos.await_kafka()
+                chaos.await_scoring()
+            print(f"{time.monotonic() - began:6.1f} s, {chaos.status().transactions:9,} scored: {fault}")
+            chaos.strike(fault, end)
+        chaos.await_kafka()
+        chaos.allow(math.inf)
+        clock = expected["monitor"]["clock"]
+        chaos.services.wait_for(lambda: chaos.status().monitor.clock == clock, "the end", 180 + FAULTS)
+        chaos.services.wait_for(lambda: not chaos.services.leaving, "scorers to stop")
+        print(f"{len(faults)} faults in {time.monotonic() - began:.0f} s: {dict(Counter(faults))}")
+        print(f"{chaos.services.refused_starts} starts were refused while a server was away")
+
+        assert chaos.pipeline.alerted() == sorted(alerted)
+        status = chaos.pipeline.json("status")
+        for field in ("transactions", "alerts", "duplicates", "dead_letters", "cost"):
             assert status[field] == expected[field]
-        assert struck.total() >= 0.5 * FAULTS
+        # Transactions that are scored late can change when a flag comes.
+        first_renamed = chaos.renamed[0][0]
+        flags = raised_before(expected["flags"], first_renamed)
+        assert flags
+        assert raised_before(status["flags"], first_renamed) == flags
