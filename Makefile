@@ -1,12 +1,16 @@
 # make demo [DATA=file]   the whole pipeline, with no servers
 # make test               every test; real Kafka and Redis where Java, Maven and redis-server are present
+# make test-lowest        the demo and most tests, on the lowest versions that pyproject.toml allows
 # make lint               ruff and pyright
 
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint clean
+LOWEST ?= build/lowest
+LOWEST_TESTS ?= tests/datasets tests/models tests/monitor tests/stream tests/dashboard tests/producer tests/workflows/test_evaluate.py
+
+.PHONY: demo test test-lowest lint clean
 # Keeps the stamps of what is installed.
 .SECONDARY:
 
@@ -15,6 +19,15 @@ demo: $(VENV)/.has-$(if $(DATA),fast,core)
 
 test: $(VENV)/.has-test
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+# pip cannot choose the lowest versions, and uv can. The test tools have no bounds, so they come at their pinned versions.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[fast,lightgbm]'
+	$(LOWEST)/bin/pip install --quiet --constraint constraints.txt hypothesis playwright pytest pyyaml
+	$(LOWEST)/bin/tauwatch demo
+	OMP_WAIT_POLICY=passive $(LOWEST)/bin/pytest $(LOWEST_TESTS) --ignore tests/dashboard/test_browser.py $(ARGS)
 
 lint: $(VENV)/.has-test $(VENV)/.has-lint
 	$(BIN)/ruff check .
