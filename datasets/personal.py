@@ -55,9 +55,10 @@ def _judge_numbers(values: NDArray[np.float64], cards: Cards) -> Judgement:
     is_exact, stays = have_many_digits(sample), cards.keep_their_value(values)
     if stays or not is_exact:
         return Judgement(bool(stays), bool(stays) and is_exact)
-    if not (sample % 1).any():
-        return Judgement(stays is None or bool(np.median(np.abs(sample)) >= 1e7), False)
-    return Judgement(stays is None and _recur(numbers), False)
+    identifies = stays is None and _recur(numbers)
+    # A long whole number that changes from row to row may still be an account that was paid.
+    is_code = not (sample % 1).any() and (stays is None or bool(np.median(np.abs(sample)) >= 1e7))
+    return Judgement(identifies or is_code, identifies)
 
 
 def _recur(numbers: NDArray[np.float64]) -> bool:

@@ -75,11 +75,11 @@ class Bundle:
         largest = np.take_along_axis(contributions, order, axis=1)
         return [
             [
-                features.reason(transactions, inputs, row, feature, contribution)
-                for feature, contribution in zip(*ranked, strict=True)
+                features.reason(transactions, inputs, row, ranked[place], contribution)
+                for place, contribution in enumerate(sizes)
                 if contribution > 0
             ]
-            for row, ranked in enumerate(zip(order.tolist(), largest.tolist(), strict=True))
+            for row, (ranked, sizes) in enumerate(zip(order.tolist(), largest.tolist(), strict=True))
         ]
 
     def _contributions(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:

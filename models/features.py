@@ -114,7 +114,7 @@ class Features:
         name, place = self.names[feature], feature - self._plain_width
         if place >= 0:
             column = transactions.categories[place]
-            text = column.values[column.codes[row]]
+            text = column.values[column.codes.item(row)]
             if category_key(text) in self._shown_keys[place]:
                 return Reason(name, text, contribution)
         elif (number := inputs[row, feature]) != number:

@@ -53,10 +53,10 @@ def test_what_singles_out_a_cardholder_is_no_feature_by_default(trained):
 
 
 @pytest.mark.parametrize("cards", ["none", "unique"])
-def test_names_are_no_feature_by_default_where_cards_cannot_be_followed(trained, cards):
+def test_names_and_homes_are_no_feature_by_default_where_cards_cannot_be_followed(trained, cards):
     frame = with_cards(people(), cards).drop(columns="Vorname")
     bundle, _ = trained(frame.assign(Nachname=frame.Inhaber.str.split().str[1]))
-    assert bundle.schema.categorical == ("Kanal",)
+    assert bundle.schema.inputs == ("amount", "Entfernung", "Kanal")
 
 
 @pytest.mark.parametrize("cards", ["repeating", "none", "unique"])
