@@ -51,14 +51,19 @@ def demo(
 
 
 def _keep_serving(listener: Listener, kafka: Log, store: Store) -> None:
-    """The monitor goes on too, so that verdicts and changes of threshold show their effect."""
+    """The services go on too, so that verdicts and changes of threshold show their effect."""
     from ..consumer.monitor_service import MonitorService
-    from ..consumer.service import run, stop_on_signals
+    from ..consumer.scorer import Scorer
+    from ..consumer.service import Together, run, stop_on_signals
 
     stop = stop_on_signals()
-    with MonitorService(kafka, store, {}) as service, serving(listener, store, service.heartbeat):
+    with (
+        Scorer(kafka, store) as scorer,
+        MonitorService(kafka, store, {}) as monitor,
+        serving(listener, store, monitor.heartbeat),
+    ):
         click.echo("Ctrl-C ends it.", err=True)
-        run(service, stop)
+        run(Together(monitor, scorer), stop)
 
 
 def _describe(result: Backtest, what: str) -> str:

@@ -42,6 +42,7 @@ class Scorer(Closing):
         self._joined = Topic("", 0)
         self._run: ScoringRun | None = None
         self._idle = True
+        self._is_first = False
         self._started_at = clock.time()
         self._upkeep = Every(HEARTBEAT_SECONDS, clock)
         self.heartbeat = Heartbeat(store, "scorer", clock)
@@ -80,8 +81,11 @@ class Scorer(Closing):
         return bool(records)
 
     def drained(self) -> bool:
-        if self._reader is None and self._clock.time() - self._started_at > _TOPIC_WAIT_SECONDS:
+        is_young = self._clock.time() - self._started_at <= _TOPIC_WAIT_SECONDS
+        if self._reader is None and not is_young:
             self._kafka.require(self._topic)
+        if self._is_first and is_young and not (self._reader and self._reader.assigned):
+            return False  # only a member can tell the group where the pipeline began
         ours = Topics(self._store.name)
         # Again after asking, since a replay may have sent its last records in between.
         return (
@@ -136,6 +140,7 @@ class Scorer(Closing):
         topic_id, places = places_to_change(self._kafka, self._topic, seen.topic_id, seen.offsets, self._skip_gap)
         if not seen.topic_id:
             places = first_places(self._kafka, store.name, self._topic, self._start, self._skip_gap)
+            self._is_first = True
         if places:
             place_partitions(store, seen, topic_id, places)
         self._skip_gap = False

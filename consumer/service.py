@@ -22,6 +22,20 @@ class Service(Protocol):
         ...
 
 
+class Together:
+    """Several services that take turns in one thread. The first one's heartbeat reports their outages."""
+
+    def __init__(self, *services: Service) -> None:
+        self._services, self.heartbeat = services, services[0].heartbeat
+
+    def step(self) -> bool:
+        worked = [service.step() for service in self._services]
+        return any(worked)
+
+    def drained(self) -> bool:
+        return all(service.drained() for service in self._services)
+
+
 def stop_on_signals() -> threading.Event:
     """SIGTERM and Ctrl-C set the event, so that the step under way can finish."""
     stop = threading.Event()

@@ -35,7 +35,7 @@ class Webhook:
 
     def __init__(self, store: Store, url: str, kinds: Collection[str], clock: Clock = time) -> None:
         self._store, self._client, self._kinds, self._clock = store, WebhookClient(url), kinds, clock
-        self._id, self._is_poster = new_worker_id(), False
+        self._id, self._is_poster, self._finished = new_worker_id(), False, False
         self._working = threading.Lock()
         self._flags, self._problems = _Backoff(clock), _Backoff(clock)
         self._offer_refused = Every(_REFUSED_AGAIN_SECONDS, clock)
@@ -50,6 +50,8 @@ class Webhook:
     def step(self) -> None:
         """Flags and problems fail apart, so that neither holds the other up."""
         with self._working:
+            if self._finished:
+                return
             with suppress(TauwatchError):
                 self._take_lease()
             if not self._is_poster:
@@ -63,6 +65,7 @@ class Webhook:
     def finish(self, last_tries: bool) -> None:
         """What the last tries leave is posted by the next monitor."""
         with self._working, suppress(TauwatchError):
+            self._finished = True
             for attempt in range(_LAST_TRIES if last_tries and self._take_lease() else 0):
                 time.sleep(attempt * _ROUND_SECONDS / 2)
                 if self._flags.attempt(self.deliver, at_once=True):

@@ -24,7 +24,7 @@ def count_pending(books: Books, rows: Columns) -> Pending:
     new = pick(rows, firsts[~ledger.remembers(ids)])
     # A row from the far future is counted, but no labels are expected of it.
     now = state.ledger.newest_time or int(new["time"].min(initial=2**32 - 1))
-    plausible = new["time"] <= max(now, state.taken_before) + settings.horizon
+    plausible = new["time"] <= _reach(new["time"], max(now, state.taken_before), settings.horizon)
     account = np.zeros(cost.FIELDS)
     account[cost.TRANSACTIONS], account[cost.ALERTS] = len(new["id"]), np.count_nonzero(new["alert"])
     account[cost.ARRIVED] = np.count_nonzero(~plausible)
@@ -59,6 +59,13 @@ def count_pending(books: Books, rows: Columns) -> Pending:
     account[[cost.MISSED_DUE, cost.CAUGHT_DUE, cost.FALSE_DUE]] -= came[[cost.MISSED, cost.CAUGHT, cost.FALSE]]
     newest = float(new["time"][plausible].max()) if plausible.any() else None
     return Pending(account, len(rows["id"]) - len(new["id"]), named["id"][places < 0], newest)
+
+
+def _reach(times: np.ndarray, now: float, horizon: float) -> float:
+    """How far the traffic runs on from ``now`` with no pause of a horizon. A clock that waits can be far behind it."""
+    while len(times := times[times > now]) and (near := times[times <= now + horizon]).size:
+        now = float(near.max())
+    return now
 
 
 def _booked(rows: Columns, frauds: np.ndarray) -> np.ndarray:

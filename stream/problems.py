@@ -13,7 +13,7 @@ from .checkpoint import STRAY_SECONDS, Checkpoint, Stray
 from .dead_letters import newest_dead_letters
 from .entries import before_last, entry_time
 from .store import Memory, Store
-from .workers import FAILED, STUCK_SECONDS, Role, Workers
+from .workers import FAILED, LOST_SECONDS, STUCK_SECONDS, Role, Workers
 
 MANY_DEAD_LETTERS = 20
 """Fewer are taken for stray bad records."""
@@ -48,14 +48,16 @@ class Diagnosis:
         """Causes come before their effects."""
         memory = self.store.memory()
         found = [*self._outages(memory), *self._redis(memory)]
+        trouble, leased_until = self.store.call("hmget", self.store.keys.webhook, ["trouble", "until"])
+        # A monitor that now runs without a webhook will never say that the trouble is over.
+        if trouble and self.store.time() - int(leased_until or 0) / 1000 < LOST_SECONDS:
+            found.append(Problem("webhook", trouble.decode()))
         if self.deployment is None:
             advice = "run `tauwatch consume --model BUNDLE`"
             return [Problem("not_started", f"Pipeline {self.store.name!r} has not started: {advice}."), *found]
         found += [*self._services("scorer"), *self._services("monitor"), *self._records(), *self._monitor_inputs()]
         if not {"kafka_away", "redis_away", "redis_full", "no_scorer"} & {problem.kind for problem in found}:
             found += [*self._stuck(), *self._traffic()]
-        if trouble := self.store.call("hget", self.store.keys.webhook, "trouble"):
-            found.append(Problem("webhook", trouble.decode()))
         return found
 
     def doubts(self) -> list[str]:

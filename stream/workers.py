@@ -4,6 +4,7 @@ import math
 import os
 import socket
 import threading
+import time
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -58,6 +59,7 @@ class Heartbeat:
         self._store, self._clock = store, clock
         self._beaten_at, self._counted = clock.time(), 0
         self._started_at = 0.0
+        self._start_up = time.thread_time()  # the process was launched at least this long ago
         self._has_replaced = False
         self._writing, self._ended = threading.Lock(), threading.Event()
         self.latest = Worker(id=new_worker_id(), role=role, state="starting")
@@ -109,7 +111,7 @@ class Heartbeat:
 
     def _write(self, worker: Worker, last: bool = False) -> None:
         now = self._store.time()
-        self._started_at = self._started_at or now
+        self._started_at = self._started_at or now - self._start_up
         with self._writing:
             if not self._ended.is_set():
                 stored = msgspec.json.encode(replace(worker, seen_at=now, trouble=self.trouble))
@@ -118,7 +120,7 @@ class Heartbeat:
                 self._ended.set()
 
     def _forget_lost(self) -> None:
-        """This worker takes the place of one that died before it started. The others go after a while."""
+        """This worker takes the place of one that died before it was launched. The others go after a while."""
         store, lost = self._store, read_workers(self._store, math.inf).lost
         now = store.time() if lost else 0.0
         for worker in lost:

@@ -73,7 +73,8 @@ def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryLog, store: S
     _stream(plan, bundle, kafka, store)
     live = read_status(store)
     offline = backtest(plan, bundle, MonitorSettings(horizon=plan.schema.horizon, drift=False))
-    return replace(offline, **{name: getattr(live, name) for name in Standing.__struct_fields__})
+    standing = {name: getattr(live, name) for name in Standing.__struct_fields__}
+    return replace(offline, **standing | {"summary": live.monitor.summary})  # that the services have ended is no fault
 
 
 def _passes(table: Table, bundle: Bundle, loop: bool) -> tuple[int, float]:

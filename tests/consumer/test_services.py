@@ -3,10 +3,7 @@ import math
 import time
 from dataclasses import replace
 
-import msgspec
-import pyarrow as pa
-
-from support.cards import quick_bundle
+from support.operating import variant
 from support.pipeline import step_until, wait_for
 from tauwatch.consumer.monitor_service import MonitorService
 from tauwatch.domain.times import DAY, HOUR
@@ -15,14 +12,6 @@ from tauwatch.producer.plan import make_plan
 from tauwatch.producer.replay import Replay
 from tauwatch.stream import AlertQueue
 from tauwatch.stream.ledger_wire import read_ledger
-
-
-def variant(cards, **schema):
-    """A model for the cards with another schema, and maybe a column more."""
-    columns = cards.table.columns.append_column("extra", pa.array(cards.scores))
-    return quick_bundle(
-        replace(cards.table, columns=columns, schema=msgspec.structs.replace(cards.table.schema, **schema))
-    )
 
 
 def test_what_only_a_shadow_cannot_read_costs_no_alert(pipeline, cards):

@@ -1,4 +1,5 @@
 import re
+import subprocess
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,8 +9,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support import monitoring
 from support.alerts import alert, raise_alerts
+from support.servers import need
 from tauwatch.dashboard.app import probes_app
-from tauwatch.dashboard.metrics import OF_A_PIPELINE, OF_A_PROCESS, REDIS_UP
+from tauwatch.dashboard.metrics import HEALTH, OF_A_PIPELINE, OF_A_PROCESS, REDIS_UP
 from tauwatch.domain.snapshot import DriftReading
 from tauwatch.stream.workers import Heartbeat
 
@@ -41,7 +43,7 @@ def test_every_series_in_the_example_rules_is_served(client, store, publish):
     Heartbeat(store, "scorer", time).beat("scoring", lag=3)
     groups = yaml.safe_load((DOCS / "alert-rules.yml").read_text())["groups"]
     expressions = " ".join(rule["expr"] for group in groups for rule in group["rules"])
-    named = re.findall(r'(tauwatch_\w+)(?:\{(\w+)="(\w+)"\})?', expressions)
+    named = re.findall(r'(tauwatch_\w+)(?:\{(\w+)(?:=|!~)"(\w+)[\w|]*"\})?', expressions)
     assert len(named) >= 10
     assert {(name, (label, value)) if label else (name,) for name, label, value in named} <= set(scraped(client))
 
@@ -49,7 +51,7 @@ def test_every_series_in_the_example_rules_is_served(client, store, publish):
 def test_the_docs_name_only_metrics_that_exist():
     named = set(re.findall(r"tauwatch_\w+", (DOCS / "dashboard.md").read_text()))
     assert named
-    assert named <= {definition.name for definition in (*OF_A_PROCESS, REDIS_UP, *OF_A_PIPELINE)}
+    assert named <= {definition.name for definition in (*OF_A_PROCESS, REDIS_UP, HEALTH, *OF_A_PIPELINE)}
 
 
 def test_health_follows_the_heartbeat(store):
@@ -62,3 +64,42 @@ def test_health_follows_the_heartbeat(store):
     heartbeat.beat("scoring")
     assert client.get("/healthz").status_code == 200
     assert client.get("/queue").status_code == 404
+
+
+def test_the_example_rules_fire_for_the_right_pipeline(tmp_path):
+    """Each pipeline's monitor is scraped once a minute, and after ten minutes something happens to all but one."""
+    need("promtool")
+    scraped_series = {
+        "calm": {"up": "1x30", "tauwatch_redis_up": "1x30", 'tauwatch_problem;kind="kafka_away"': "0x30"},
+        "stopped": {"up": "1x10 0x20", "tauwatch_redis_up": "1x10 stale"},
+        "removed": {"up": "1x10 stale", "tauwatch_redis_up": "1x10 stale"},
+        "no-redis": {"up": "1x30", "tauwatch_redis_up": "1x10 0x20"},
+        "no-kafka": {"up": "1x30", "tauwatch_redis_up": "1x30", 'tauwatch_problem;kind="kafka_away"': "0x10 1x20"},
+        "renamed": {"up": "1x30", "tauwatch_redis_up": "1x30", 'tauwatch_problem;kind="dead_letters"': "0x10 1x20"},
+    }
+    series = []
+    for pipeline, metrics in scraped_series.items():
+        for metric, values in metrics.items():
+            name, *labels = *metric.split(";"), 'job="tauwatch"', f'instance="{pipeline}"'
+            labels += [] if name == "up" else [f'pipeline="{pipeline}"']
+            series.append({"series": f"{name}{{{','.join(labels)}}}", "values": values})
+    firing = [
+        'alertname="TauwatchMonitorDown",pipeline="stopped"',
+        'alertname="TauwatchMonitorDown",pipeline="removed"',
+        'alertname="TauwatchTargetDown"',
+        'alertname="TauwatchRedisAway",pipeline="no-redis"',
+        'alertname="TauwatchKafkaAway",pipeline="no-kafka"',
+        'alertname="TauwatchProblem",pipeline="renamed"',
+    ]
+    checks = [
+        {
+            "expr": 'count by (alertname, pipeline) (ALERTS{alertstate="firing"})',
+            "eval_time": minute,
+            "exp_samples": [{"labels": f"{{{labels}}}", "value": 1} for labels in alerts],
+        }
+        for minute, alerts in (("9m", []), ("25m", firing))
+    ]
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": checks}
+    (tmp_path / "test.yml").write_text(yaml.safe_dump({"rule_files": [str(DOCS / "alert-rules.yml")], "tests": [test]}))
+    done = subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
