@@ -57,9 +57,9 @@ def replay(
     """Send FILE's rows to Kafka in time order, and a late chargeback for each fraud. It resumes if interrupted."""
     from tqdm import tqdm
 
-    from ..consumer.service import Retrying
     from ..models import Bundle
     from ..producer.replay import AlreadyReplayed, Replay, watchable_speed
+    from ..stream.retrying import Retrying
 
     if model is None and not traffic.all_rows:
         raise TauwatchError(

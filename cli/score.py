@@ -67,7 +67,10 @@ def _scored(table: Table, bundle: Bundle) -> Iterator[pa.Table]:
             yield pa.Table.from_arrays([from_numpy(chunk.rows), ids, from_numpy(scores), from_numpy(alerts)], _COLUMNS)
             bar.update(len(chunk))
     if unseen:
-        log.warning("Categories that training never met: %s. Each scored as a rare one does.", f"{unseen:,}")
+        log.warning(
+            "Categories that training never met, or met on only a few cards: %s. Each scored as a rare one does.",
+            f"{unseen:,}",
+        )
 
 
 def _write_csv(chunks: Iterable[pa.Table], stream: BinaryIO) -> None:

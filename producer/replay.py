@@ -14,6 +14,7 @@ from ..stream.feed import Feed
 from ..stream.label_wire import REPLAY_SILENCE_SECONDS, ReplayProgress, encode_label, encode_mark, read_label_topic
 from ..stream.log import Closing, Log
 from ..stream.names import Topics
+from ..stream.pipeline_kind import refuse_live_pipeline
 from ..stream.progress import read_progress
 from ..stream.store import Store
 from .plan import Plan
@@ -116,6 +117,7 @@ class Replay(Closing):
         found = read_label_topic(kafka, Feed(self._topics.labels))
         before = found.replay
         if before is None:
+            refuse_live_pipeline(kafka, name)
             return _Point(0, -1.0)
         if before.done or before.run != self._plan.run:
             is_same = before.run == self._plan.run
