@@ -84,7 +84,7 @@ def monitor(
     feed = choices.applied_to(store, "labels", _LABEL_FIELDS, bool(checkpoint and checkpoint.labels_topic_id))
     (kafka.require if labels_topic else kafka.describe)(feed.topic)
     LabelDecoder(feed)  # refuses a mapping that cannot be
-    posting = Webhook(store, webhook, webhook_kinds) if webhook else None
+    posting = Webhook(store.impatient(), webhook, webhook_kinds) if webhook else None
     upgrade(store)
     save_feed(store, "labels", feed)
     with (

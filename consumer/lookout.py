@@ -5,6 +5,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ..domain import Clock
 from ..stream.dead_letters import newest_dead_letters
+from ..stream.feed import Feed, stored_feed
 from ..stream.log import Log, Offsets, Topic
 from ..stream.progress import read_counts, read_progress
 from ..stream.store import RedisFull, Store
@@ -17,7 +18,7 @@ _LOG_SECONDS = 60.0
 
 
 class TopicChanged(Exception):
-    """It was made again, or has new partitions."""
+    """It was made again, has new partitions, or is to be read under another mapping."""
 
 
 class Lookout:
@@ -31,9 +32,9 @@ class Lookout:
         self._look: Future[None] | None = None
         self.memory_is_limited = False
 
-    def start(self, expected: Topic, state: str) -> None:
+    def start(self, expected: Topic, feed: Feed, state: str) -> None:
         """Check Redis's memory and the topic, and then beat the heart, unless the last look is still under way."""
-        self._look = self._look or self._thread.submit(self._look_around, expected, state)
+        self._look = self._look or self._thread.submit(self._look_around, expected, feed, state)
 
     def report(self, wait: bool) -> None:
         """Raises what the last look found wrong."""
@@ -54,9 +55,9 @@ class Lookout:
             self._heartbeat.beat("paused: Redis is nearly full", self.lag())
             raise RedisFull(f"Redis is {memory.used / memory.limit:.0%} full, and the monitor needs the rest")
 
-    def _look_around(self, expected: Topic, state: str) -> None:
+    def _look_around(self, expected: Topic, feed: Feed, state: str) -> None:
         self.check_memory()
-        if self._kafka.require(self._topic) != expected:
+        if self._kafka.require(self._topic) != expected or stored_feed(self._store, "transactions") != feed:
             raise TopicChanged
         progress, ends = read_progress(self._store), self._kafka.offsets(self._topic, "latest", expected)
         self._heartbeat.beat(state, progress.lag(ends), self._stuck(progress.offsets, ends))

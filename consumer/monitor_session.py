@@ -18,12 +18,13 @@ from ..stream.ledger_wire import unpack_block
 from ..stream.log import Log
 from ..stream.monitor_store import MonitorStore, Superseded
 from ..stream.names import Topics
-from ..stream.progress import Progress, read_progress
+from ..stream.progress import read_progress
 from ..stream.store import Store
 from ..stream.workers import HEARTBEAT_SECONDS, Heartbeat
 from .input_watch import note_pause, note_strays, short_retention
 from .label_intake import LabelIntake, NewLabels
 from .ledger_stretches import LedgerStretches
+from .partition_times import WITNESSES
 from .service import Every
 from .watermark import Watermark
 
@@ -48,6 +49,7 @@ class MonitorSession:
         self._settings, self._heartbeat = settings, heartbeat
         self._deployments = Deployments(store)
         self._topic = stored_feed(store, "transactions").topic
+        self._lead = _MARK_LEAD * settings.horizon
         self._flags: list[Flag] = []
         self._rollback_state: bytes | None = None
         self._retention_check = Every(10 * MINUTE, clock)
@@ -65,11 +67,12 @@ class MonitorSession:
         before = self._position()
         # 1. How far the scorers are. All that they had scored by then is in the ledger.
         progress, ledger_end = read_progress(self._store), self._saved.stream_ends()[0]
-        traffic_time = max(progress.times.values(), default=0.0)
+        traffic_time = min(max(progress.times.values(), default=0.0), self._latest_possible())
         self._follow_deployment()
-        self._settle_rollback(traffic_time)
-        self._now = max(self._now, min(traffic_time, self._latest_possible()))
         future = self._read_ledger(ledger_end)
+        if self._settle_rollback(traffic_time):
+            self._read_ledger(ledger_end)
+        self._now = max(self._now, traffic_time)
         # 2. Labels. Among them are the marks that tell a replay from live traffic.
         for new in self._labels.read(max(self._now, self._monitor.clock or 0)):
             self._add(new)
@@ -80,7 +83,7 @@ class MonitorSession:
             now, ends = self._present(), self._kafka.offsets(self._topic, "latest", topic)
             checkpoint.lag = None  # a save on the way must not pass for a drained one
             if not checkpoint.reading.held:
-                self._judge_through(self._watermark.update(progress, now, ends), progress)
+                self._judge_through(self._watermark.update(progress, now, ends), traffic_time)
             checkpoint.lag = progress.lag(ends)
         moved = self._position() != before
         self.unsaved |= moved
@@ -166,7 +169,12 @@ class MonitorSession:
                 self._heartbeat.count(len(block))
                 self._labels.unsaved.alerts.append(block.ids[block.alerts])
                 future += int(np.count_nonzero(block.times > latest))
-                retried += [block.ids] if entry.retried else []
+                if entry.retried:
+                    retried.append(block.ids)
+                elif rollback := checkpoint.rollback:
+                    times = block.times[(block.times >= rollback.traffic_time) & (block.times <= latest)]
+                    behind = int(np.count_nonzero(times < (self._monitor.clock or 0) - self._lead))
+                    rollback.behind, rollback.level = rollback.behind + behind, rollback.level + len(times) - behind
                 note_pause(checkpoint, checkpoint.ledger, entry.id)
                 checkpoint.ledger = entry.id
         if retried:  # their labels may have come long before them, and been given up
@@ -204,11 +212,10 @@ class MonitorSession:
         if self._show_life():
             self._saved.renew_lease()
 
-    def _judge_through(self, watermark: float, progress: Progress) -> None:
-        """Marks that lead the traffic mean that it has ended, or that they are wrong. Later traffic tells which."""
-        checkpoint, traffic_time = self.checkpoint, max(progress.times.values(), default=0.0)
-        lead = _MARK_LEAD * self._settings.horizon
-        if not (checkpoint.replay or checkpoint.rollback) and watermark > max(traffic_time, self._now) + lead:
+    def _judge_through(self, watermark: float, traffic_time: float) -> None:
+        """Marks that lead the traffic mean that it has paused, or that they are wrong. Later traffic tells which."""
+        checkpoint = self.checkpoint
+        if not (checkpoint.replay or checkpoint.rollback) and watermark > self._now + self._lead:
             self._judge(self._now)
             self.save(backlog=True)
             archive = before_last(self._store, self._store.keys.labels, 0).decode()
@@ -216,20 +223,22 @@ class MonitorSession:
             self._rollback_state = self._monitor.save()
         self._judge(watermark)
 
-    def _settle_rollback(self, traffic_time: float) -> None:
+    def _settle_rollback(self, traffic_time: float) -> bool:
+        """Whether the monitor has gone back, and must read the newest blocks again."""
         checkpoint, rollback = self.checkpoint, self.checkpoint.rollback
-        if rollback is None or traffic_time <= rollback.traffic_time:
-            return
-        if traffic_time < (self._monitor.clock or 0) - _MARK_LEAD * self._settings.horizon:
-            state = self._rollback_state or self._saved.load_rollback()
-            checkpoint.ledger, checkpoint.marked_time = rollback.ledger, 0.0
-            self._restore(self._monitor.rolled_back(state, "A mark had run ahead of the traffic."))
-            labels = self._labels.archived(rollback.archive)
-            verdicts = ~labels["is_chargeback"]  # dated by the clock that had run ahead
-            labels["time"][verdicts] = np.minimum(labels["time"][verdicts], traffic_time)
-            self._monitor.add_labels(labels)
-            note_strays(checkpoint, "early_marks", 1, self._clock)
-        checkpoint.rollback, self._rollback_state = None, b""
+        if rollback is None or max(rollback.behind, rollback.level) < WITNESSES:
+            return False
+        state, checkpoint.rollback, self._rollback_state = self._rollback_state, None, b""
+        if rollback.behind < WITNESSES:
+            return False
+        checkpoint.ledger, checkpoint.marked_time = rollback.ledger, 0.0
+        self._restore(self._monitor.rolled_back(state or self._saved.load_rollback(), "A mark had run too far ahead."))
+        labels = self._labels.archived(rollback.archive)
+        verdicts = ~labels["is_chargeback"]  # dated by the clock that had run ahead
+        labels["time"][verdicts] = np.minimum(labels["time"][verdicts], traffic_time)
+        self._monitor.add_labels(labels)
+        note_strays(checkpoint, "early_marks", 1, self._clock)
+        return True
 
     def _judge(self, watermark: float) -> None:
         """A horizon at a time. A backlog that outlasted the lease would pass between two monitors without end."""

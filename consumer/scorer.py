@@ -67,7 +67,7 @@ class Scorer(Closing):
             if self._upkeep.due():
                 run.write_all(reader)
                 state = "scoring" if reader.assigned else "no partitions"
-                self._lookout.start(self._joined, state)
+                self._lookout.start(self._joined, self._scoring.feed, state)
             records = reader.poll(BATCH_RECORDS, _POLL_SECONDS)
             self._idle = not records
             if reader.unplaced:
@@ -151,7 +151,12 @@ class Scorer(Closing):
     def _find_replay(self) -> bool:
         """A replay sends a mark before its first transaction, so the answer never changes."""
         ours = Topics(self._store.name)
-        return self._topic == ours.transactions and last_replay(self._kafka, ours.labels) is not None
+        try:
+            return self._topic == ours.transactions and last_replay(self._kafka, ours.labels) is not None
+        except ServerUnavailable:
+            raise
+        except TauwatchError:  # a scorer need not be allowed to read labels
+            return False
 
     def _write_all(self) -> bool:
         run, self._run = self._run, None

@@ -47,6 +47,9 @@ class Rollback(Struct):
     traffic_time: float
     ledger: str
     archive: str
+    behind: int = 0
+    level: int = 0
+    """Transactions that have come since: far behind the clock, and level with it."""
 
 
 class Sighting(Struct):

@@ -4,9 +4,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from ..domain import Deployment, Snapshot, TauwatchError
-from ..domain.problem import Problem, ProblemKind
+from ..domain import Deployment, ServerUnavailable, Snapshot, TauwatchError
+from ..domain.problem import Problem, ProblemKind, redis_away
 from ..domain.times import MINUTE, format_duration, format_time
 from .alert_backlog import read_backlog
 from .checkpoint import STRAY_SECONDS, Checkpoint, Stray
@@ -55,7 +56,7 @@ class Diagnosis:
         if self.deployment is None:
             advice = "run `tauwatch consume --model BUNDLE`"
             return [Problem("not_started", f"Pipeline {self.store.name!r} has not started: {advice}."), *found]
-        found += [*self._services("scorer"), *self._services("monitor"), *self._records(), *self._monitor_inputs()]
+        found += [*self._missing_services(), *self._records(), *self._monitor_inputs()]
         if not {"kafka_away", "redis_away", "redis_full", "no_scorer"} & {problem.kind for problem in found}:
             found += [*self._stuck(), *self._traffic()]
         return found
@@ -65,7 +66,7 @@ class Diagnosis:
         found, reading = [], self.checkpoint and self.checkpoint.reading
         if reading and reading.unreadable and not reading.held:
             found.append(f"Some labels cannot be read ({reading.unreadable:,}): {reading.cause}. {_MEND_LABELS}")
-        if self._is_volatile() and self._has_replica():
+        if self._is_volatile and self._has_replica():
             found.append(
                 "Redis has a replica but no append-only log, so a restart without a failover loses the pipeline."
             )
@@ -88,7 +89,7 @@ class Diagnosis:
         if memory.is_nearly_full:
             full = f"Redis is {memory.used / memory.limit:.0%} full, so scorers pause"
             yield Problem("redis_full", f"{full}. {self._why_full(memory)}.")
-        if self._is_volatile() and not self._has_replica():
+        if self._is_volatile and not self._has_replica():
             yield Problem(
                 "redis_unsafe",
                 "Redis has no append-only persistence, so a restart loses alerts, verdicts and models: "
@@ -99,6 +100,7 @@ class Diagnosis:
         except TauwatchError as error:
             yield Problem("redis_unsafe", f"{error}.")
 
+    @cached_property
     def _is_volatile(self) -> bool:
         return self.store.info("persistence").get("aof_enabled") == 0
 
@@ -127,6 +129,18 @@ class Diagnosis:
         blocks = self.store.call("xrevrange", self.store.keys.ledger, count=16)
         sizes = [len(data) for _, fields in blocks for data in fields.values()]
         return self.store.call("xlen", self.store.keys.ledger) * sum(sizes) / max(len(sizes), 1)
+
+    def _missing_services(self) -> list[Problem]:
+        """Services also fall silent when Redis takes no writes, as a replica or a primary without its replicas."""
+        found = [*self._services("scorer"), *self._services("monitor")]
+        try:
+            if found:
+                self.store.call("hdel", self.store.keys.workers, "")
+        except ServerUnavailable as error:
+            return [redis_away(error)]
+        except TauwatchError:  # whoever asks may only read
+            pass
+        return found
 
     def _services(self, role: Role) -> Iterator[Problem]:
         lost = [worker for worker in self.workers.lost if worker.role == role]

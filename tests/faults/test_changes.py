@@ -53,6 +53,16 @@ def test_a_typo_in_one_scorers_mapping_stops_no_other(pipeline, cards):
         step_until(lambda: pipeline.scored() == 1000, scorer)
 
 
+def test_a_running_scorer_takes_up_a_mapping_that_another_start_has_stored(pipeline, cards):
+    pipeline.send(cards.records[:500])
+    with pipeline.scorer() as scorer:
+        step_until(lambda: pipeline.scored() == 500, scorer)
+        save_feed(pipeline.store, "transactions", feed := Feed(pipeline.topics.transactions, {"amount": "total"}))
+        step_until(lambda: scorer._scoring.feed == feed, scorer)
+        pipeline.send(renamed(cards.records[500:1000], "amount", "total"))
+        step_until(lambda: pipeline.scored() == 1000, scorer)
+
+
 @pytest.mark.parametrize(("option", "cause"), [(("--horizon", "1d"), "horizon of 30"), (("--country", "XX"), "XX")])
 def test_a_standby_with_wrong_settings_is_refused_at_its_start(pipeline, cards, option, cause):
     pipeline.send(cards.records[:100])

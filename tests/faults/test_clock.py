@@ -89,6 +89,19 @@ def test_a_mark_that_ran_ahead_of_old_traffic_is_undone_by_what_follows(pipeline
     assert (status.transactions, status.cost.booked, status.cost.high) == (ROWS, *[true_cost(cards, ROWS)] * 2)
 
 
+def test_marks_through_a_weekend_without_traffic_are_no_fault(pipeline, cards):
+    friday = cards.records[3000]["event_time"]
+    monday = [record for record in cards.records[3000:5000] if record["event_time"] > friday + 2.5 * DAY]
+    for records in (cards.records[:3000], monday[:4], monday[4:]):
+        pipeline.send(records)
+        pipeline.label({"complete_through": friday + 2.5 * DAY})
+        pipeline.score_all()
+        status = pipeline.monitor_all()
+        assert status.monitor.clock > friday + 2 * DAY
+        assert "stray_times" not in status.problem_kinds
+    assert pipeline.store.call("hget", pipeline.store.keys.monitor, "rollback") == b""
+
+
 def test_a_label_dated_in_the_future_counts_now(pipeline, cards, tmp_path):
     missed = cards.first(alert=False, fraud=True)
     pipeline.send([missed, *cards.records[:100]], partitions=1)

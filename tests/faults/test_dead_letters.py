@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from support.operating import chargebacks, expire, exported, mature, renamed, true_cost
 from support.pipeline import both_clients, wait_for
+from tauwatch.stream.dead_letters import BATCH_OFFSETS, DeadLetter, pack_offsets, read_dead_batches
 from tauwatch.stream.store import Store
 
 
@@ -76,8 +77,6 @@ def test_seconds_where_milliseconds_were_mapped_are_held_back(pipeline, cards):
 
 @given(st.sets(st.tuples(st.integers(0, 2), st.integers(0, 2**62))), st.integers(0, 1500))
 def test_packed_offsets_come_back_whole_in_batches_that_one_commit_takes(places, run):
-    from tauwatch.stream.dead_letters import BATCH_OFFSETS, DeadLetter, pack_offsets, read_dead_batches
-
     places, store = places | {(1, 10**12 + step) for step in range(run)}, Store.embedded()
     for partition, offsets in pack_offsets([DeadLetter("topic", *place, "") for place in places]):
         store.call("xadd", store.keys.dead_offsets, {"partition": partition, "offsets": offsets})

@@ -8,6 +8,8 @@ from support.operating import chargebacks, expire, exported, model_with_extra, r
 from support.pipeline import both_clients, chargeback
 from tauwatch.domain.times import DAY
 from tauwatch.stream import AlertQueue
+from tauwatch.stream.checkpoint import ArchiveTrim
+from tauwatch.stream.label_archive import trim_archive
 
 
 def frauds_of(rows):
@@ -109,9 +111,6 @@ def test_short_retention_is_reported_from_the_start(pipeline, cards):
 
 
 def test_the_archive_keeps_labels_for_as_long_as_kafka_keeps_their_transactions(store, monkeypatch):
-    from tauwatch.stream.checkpoint import ArchiveTrim
-    from tauwatch.stream.label_archive import trim_archive
-
     due, now = ArchiveTrim(), 0
     monkeypatch.setattr(store, "time", lambda: now)
     for day in range(1, 60):  # 100 transactions a day, kept for 7 days, and an idle partition

@@ -10,8 +10,12 @@ from support.operating import redis_cli
 from support.pipeline import both_clients, step_until, wait_for
 from support.private_redis import pipeline_on
 from support.proxies import SILENCE, KafkaProxy, Proxy
+from tauwatch.consumer import lookout
+from tauwatch.consumer.input_watch import note_pause
 from tauwatch.domain.times import DAY, HOUR
+from tauwatch.stream import workers
 from tauwatch.stream.log import NO_RECORDS
+from tauwatch.stream.monitor_store import read_checkpoint
 
 
 def fetch(process, path, timeout=30):
@@ -115,6 +119,9 @@ def test_a_redis_that_can_lose_the_pipeline(pipeline, cards, private_redis):
     assert "redis_unsafe" not in pipeline.status().problem_kinds
     redis_cli(redis.url, "CONFIG", "SET", "maxmemory-policy", "allkeys-lru")
     assert "allkeys-lru" in " ".join(pipeline.status().problems)
+    redis_cli(redis.url, "CONFIG", "SET", "min-replicas-to-write", 1)  # services could not say that they run
+    status = pipeline.status()
+    assert ("NOREPLICAS" in " ".join(status.problems), "no_scorer" in status.problem_kinds) == (True, False)
 
 
 def test_a_scrape_is_answered_while_redis_is_frozen(pipeline, private_redis):
@@ -134,15 +141,11 @@ def test_a_scrape_is_answered_while_redis_is_frozen(pipeline, private_redis):
 
 
 def test_silence_is_a_problem_once_it_is_longer_than_this_shops_pauses(pipeline, cards, monkeypatch):
-    from tauwatch.consumer.input_watch import note_pause
-    from tauwatch.stream import status, workers
-    from tauwatch.stream.monitor_store import read_checkpoint
-
     pipeline.send(cards.records[:100])
     pipeline.score_all()
     pipeline.monitor_all()
     checkpoint, now = read_checkpoint(pipeline.store), time.time()
-    monkeypatch.setattr(status, "read_checkpoint", lambda _: checkpoint)
+    monkeypatch.setattr("tauwatch.stream.status.read_checkpoint", lambda _: checkpoint)
     monkeypatch.setattr(workers, "SILENCE_SECONDS", 9 * DAY)
     workers.Heartbeat(pipeline.store, "scorer", time).beat("scoring")
 
@@ -158,8 +161,6 @@ def test_silence_is_a_problem_once_it_is_longer_than_this_shops_pauses(pipeline,
 
 
 def test_a_partition_in_which_nothing_moves_is_named(pipeline, cards, monkeypatch):
-    from tauwatch.consumer import lookout
-
     monkeypatch.setattr(lookout, "STUCK_SECONDS", 0.5)
     pipeline.send(cards.records[:100])
     with pipeline.scorer() as scorer:
