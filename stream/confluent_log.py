@@ -232,7 +232,7 @@ class _ConfluentAdmin(Admin):
             if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
                 raise KafkaException(error)
         if len(causes) < len(self._errors):
-            raise KafkaException((causes or self._errors)[-1])
+            raise KafkaUnavailable(self._servers, causes[-1].str() if causes else "no broker can be reached")
 
 
 class _ConfluentReader(ClientReader):

@@ -61,6 +61,14 @@ def test_a_first_start_that_loses_connections_scores_everything(proxied, proxy, 
     assert (proxied.scored(), proxied.alerted()) == (ROWS, cards.alerted(ROWS))
 
 
+def test_an_export_that_loses_a_connection_has_every_row(proxied, proxy, tmp_path):
+    proxied.score_all()
+    proxied.monitor_all()
+    proxy.strike(Api.LIST_OFFSETS, CUT)
+    assert proxied.json("export", "--out", tmp_path / "rows.csv")["rows"] == ROWS
+    assert proxy.edited
+
+
 def test_a_leader_that_never_gives_its_offsets_is_an_outage(proxied, proxy, monkeypatch):
     monkeypatch.setattr("tauwatch.stream.attempts.REQUEST_SECONDS", 1.5)
     proxy.rule = lambda request: (request.broker, request.api) == (0, Api.LIST_OFFSETS) and CUT

@@ -1,6 +1,7 @@
 """Kafka with SASL, TLS and ACLs, and Redis with TLS and a password."""
 
 import subprocess
+from itertools import compress
 from typing import NamedTuple
 
 import pytest
@@ -150,7 +151,8 @@ def test_reading_its_own_topics_and_the_pipelines_groups_is_all_that_a_shop_need
         KafkaSettings(secured.clear, client, SHOP).connect() as kafka,
     ):
         pipeline.send([*cards.records[:200], b"junk"], payments)
-        pipeline.send([chargeback(cards.first(alert=False, fraud=False), days=0)], disputes)
+        pipeline.send([], disputes)
+        missed = list(compress(cards.records, ~cards.alerts))[:2]
         allow(secured, ResourceType.GROUP, f"{name}.", "READ", pattern=ResourcePatternType.PREFIXED)
         for topic in (payments, disputes):
             allow(secured, ResourceType.TOPIC, topic, "READ")
@@ -159,10 +161,14 @@ def test_reading_its_own_topics_and_the_pipelines_groups_is_all_that_a_shop_need
         consume = ["consume", "--model", cards.model, "--topic", payments, "--from", "earliest", *as_shop]
         assert len(pipeline.json(*consume, "--dry-run")) == 10
         assert pipeline.json(*consume, "--until-drained") == {"records": 201}
-        status = pipeline.json("monitor", "--labels-topic", disputes, "--until-drained", *as_shop)
-        assert (status["transactions"], status["cost"]["booked"]) == (200, 20)
+        # A client hears only after a while that it may not use a group, so the monitor must outlast one label.
+        monitor = pipeline.start("monitor", "--labels-topic", disputes, *as_shop)
+        for number, record in enumerate(missed, 1):
+            pipeline.send([chargeback(record, days=0)], disputes)
+            wait_for(lambda cost=20 * number: monitor.poll() is not None or pipeline.status().cost.booked >= cost)
+        monitor.stop()
         exported = pipeline.json("export", "--out", tmp_path / "rows.csv", *as_shop)
-        assert (exported["rows"], exported["frauds"]) == (200, 1)
+        assert (exported["rows"], exported["frauds"]) == (200, 2)
         assert pipeline.json("dead", "retry", *as_shop)["still_dead"] == 1
 
         group = f"{name}.scorers"
