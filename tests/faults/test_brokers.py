@@ -158,6 +158,11 @@ def test_a_silent_address_among_the_bootstrap_servers_stops_no_start(pipeline, c
             assert sum(map(len, kafka.read_all(pipeline.topics.transactions))) == 100
 
 
+def is_waiting(service):
+    assert service.poll() is None, service.output
+    return service.output.rfind("Waiting:") > service.output.rfind("Going on")
+
+
 @pytest.fixture
 def running(cluster, cards):
     """For each client, a pipeline whose scorer and monitor are at work."""
@@ -198,11 +203,9 @@ def test_services_outlast_a_frozen_leader_a_stopped_one_and_the_loss_of_all(runn
     stopped = cluster.leader(pipelines[1].topics.labels)
     cluster.stop(stopped)
     send(2 * ROWS, 3 * ROWS)
-    before = [len(service.output) for service in services]
     for broker in set(BROKERS) - {stopped}:
         cluster.kill(broker)
-    for service, seen in zip(services, before, strict=True):
-        wait_for(lambda: "Waiting" in service.output[seen:] or service.poll() is not None)  # noqa: B023
+    wait_for(lambda: sum(map(is_waiting, services)) == len(services), "every service to notice")
     cluster.heal()
     send(3 * ROWS, len(cards.ids))
     for service in services:
