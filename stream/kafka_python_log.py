@@ -207,7 +207,8 @@ class KafkaPythonLog(KafkaLog):
         logger, connecting = logging.getLogger("kafka.net"), _Connecting(self._servers)
         logger.addHandler(connecting)
         try:
-            return kind(bootstrap_servers=bootstrap, kafka_client=connecting.new_network, **known)
+            # Of several it would draw one, which could be a frozen one at every attempt. It needs them only once.
+            return kind(bootstrap_servers=bootstrap[0], kafka_client=connecting.new_network, **known)
         except Exception as error:
             if connecting.network:
                 in_background(connecting.network.close)
