@@ -28,7 +28,7 @@ class Retried(Struct):
 
 def retry_dead_letters(kafka: Log, store: Store, feed: Feed) -> Retried:
     """Score dead letters with today's model. Those that pass, and those that Kafka has deleted, leave the list."""
-    scoring, topic_id, result = Scoring(store, feed), read_progress(store).topic_id, Retried()
+    scoring, topic_id, result = Scoring(kafka, store, feed), read_progress(store).topic_id, Retried()
     listed = {(dead.partition, dead.offset): entry for entry, dead in read_dead_letters(store).items()}
     firsts = kafka.offsets(feed.topic, "earliest") if kafka.require(feed.topic).has_id(topic_id) else {}
     with kafka.reader(feed.topic) as reader:

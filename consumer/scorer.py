@@ -36,7 +36,7 @@ class Scorer(Closing):
         self._kafka, self._store, self._clock = kafka, store, clock
         self._start: Start = start
         self._skip_gap = skip_gap
-        self._scoring = Scoring(store, stored_feed(store, "transactions"))
+        self._scoring = Scoring(kafka, store, stored_feed(store, "transactions"))
         self._topic = self._scoring.feed.topic
         self._reader: Reader | None = None
         self._joined = Topic("", 0)
@@ -133,7 +133,7 @@ class Scorer(Closing):
             raise TauwatchError(
                 f"Redis has lost pipeline {store.name!r}: restore it, or start again with `consume --model BUNDLE`"
             )
-        self._scoring = Scoring(store, stored_feed(store, "transactions"), before)
+        self._scoring = Scoring(self._kafka, store, stored_feed(store, "transactions"), before)
         if self._scoring.deployment.active != before.deployment.active:
             self._announce()
         seen = read_progress(store)

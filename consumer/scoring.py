@@ -13,7 +13,7 @@ from ..stream.dead_letters import DeadLetter
 from ..stream.deployments import Deployments
 from ..stream.entity_key import entity_key
 from ..stream.feed import Feed
-from ..stream.log import Records
+from ..stream.log import Log, Records
 from ..stream.progress import Outcome
 from ..stream.store import Store
 from ..stream.transaction_wire import Decoded, TransactionDecoder
@@ -40,9 +40,9 @@ def _warmed(bundle: Bundle) -> Bundle:
 class Scoring:
     """One revision of a pipeline's deployment, ready to score."""
 
-    def __init__(self, store: Store, feed: Feed, before: "Scoring | None" = None) -> None:
+    def __init__(self, kafka: Log, store: Store, feed: Feed, before: "Scoring | None" = None) -> None:
         deployments = Deployments(store)
-        self._entity_key = entity_key(store)
+        self._entity_key = entity_key(kafka, store)
         self.deployment = deployments.current()
         self.feed = feed
         reading = hash_ids([repr((sorted(feed.paths.items()), feed.time_unit))])[0]

@@ -29,7 +29,7 @@ from confluent_kafka.admin import (
 from ..domain import TauwatchError
 from . import kafka_errors as codes
 from .kafka_errors import KafkaRefusal, KafkaUnavailable, by_code
-from .kafka_log import Admin, KafkaLog
+from .kafka_log import Admin, Cluster, KafkaLog
 from .kafka_reader import ClientReader
 from .kafka_settings import SESSION_MS, KafkaSettings
 from .kafka_writer import KafkaWriter, Record
@@ -150,9 +150,10 @@ class _ConfluentAdmin(Admin):
         self._errors: list[KafkaError] = []
         self._admin: AdminClient = _client(AdminClient, {**config, "error_cb": self._errors.append}, servers)
 
-    def brokers(self) -> int:
+    def cluster(self) -> Cluster:
         with _translated(self._servers):
-            return len(self._result(self._admin.describe_cluster(request_timeout=REQUEST_SECONDS)).nodes)
+            found = self._result(self._admin.describe_cluster(request_timeout=REQUEST_SECONDS))
+        return Cluster(found.cluster_id or "", len(found.nodes))
 
     def describe(self, topic: str) -> Topic | None:
         with _translated(self._servers):

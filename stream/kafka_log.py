@@ -9,7 +9,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from ..domain import TauwatchError
 from .attempts import HEDGE_SECONDS, close_quietly, first_answer, in_background
@@ -29,11 +29,16 @@ _SECOND_LOOKS = 10
 _LOOK_SECONDS = 0.2
 
 
+class Cluster(NamedTuple):
+    id: str
+    brokers: int
+
+
 class Admin(Closing):
     """One client's requests, each tried once, by one thread at a time. It is not used again after an error."""
 
     @abstractmethod
-    def brokers(self) -> int: ...
+    def cluster(self) -> Cluster: ...
 
     @abstractmethod
     def describe(self, topic: str) -> Topic | None: ...
@@ -70,6 +75,7 @@ class KafkaLog(Log):
         self._closed = False
         self._hedge_seconds = HEDGE_SECONDS
         self._brokers = len(self._addresses)
+        self._cluster_id = ""
         self._absent: set[str] = set()
         self._ends: dict[str, Offsets] = {}
 
@@ -93,7 +99,7 @@ class KafkaLog(Log):
         answer = ask()
         if not doubtful(answer):
             return answer
-        self._brokers = max(self._brokers, self._ask(lambda admin: admin.brokers()))
+        self._brokers = max(self._brokers, self._ask(lambda admin: admin.cluster().brokers))
         for look in range(_SECOND_LOOKS if self._brokers > 1 else 1):
             time.sleep(_LOOK_SECONDS if look else 0)
             for admin in self._take_idle():
@@ -101,6 +107,10 @@ class KafkaLog(Log):
             if not doubtful(answer := ask()):
                 break
         return answer
+
+    def cluster_id(self) -> str:
+        self._cluster_id = self._cluster_id or self._ask(lambda admin: admin.cluster().id)
+        return self._cluster_id
 
     def committed(self, group: str) -> dict[str, Offsets]:
         return self._ask(lambda admin: admin.committed(group))
@@ -177,7 +187,7 @@ class KafkaLog(Log):
 
     def _change(self, request: Callable[[Admin], T]) -> T:
         """Not hedged: a second deletion that came late could delete what has been made since."""
-        self._ask(lambda admin: admin.brokers())  # leaves a connection that works
+        self._ask(lambda admin: admin.cluster().brokers)  # leaves a connection that works
         return first_answer(lambda: self._attempt(request), self._servers, math.inf)
 
     def _attempt(self, request: Callable[[Admin], T]) -> T:

@@ -31,7 +31,7 @@ from kafka.net import KafkaConnectionManager, KafkaNetClient, NetworkSelector
 from ..domain import ServerUnavailable, TauwatchError
 from .attempts import in_background
 from .kafka_errors import KafkaRefusal, KafkaUnavailable, by_code
-from .kafka_log import Admin, KafkaLog
+from .kafka_log import Admin, Cluster, KafkaLog
 from .kafka_reader import ClientReader
 from .kafka_settings import SESSION_MS, KafkaSettings
 from .kafka_writer import KafkaWriter, Record
@@ -221,9 +221,10 @@ class _KafkaPythonAdmin(Admin):
     def __init__(self, admin: Any, servers: str) -> None:
         self._admin, self._servers = admin, servers
 
-    def brokers(self) -> int:
+    def cluster(self) -> Cluster:
         with _translated(self._servers):
-            return len(self._admin.describe_cluster()["brokers"])
+            found = self._admin.describe_cluster()
+        return Cluster(found.get("cluster_id") or "", len(found["brokers"]))
 
     def describe(self, topic: str) -> Topic | None:
         with _translated(self._servers):

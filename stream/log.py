@@ -164,6 +164,9 @@ class Log(Closing):
         """What one broker says."""
 
     @abstractmethod
+    def cluster_id(self) -> str: ...
+
+    @abstractmethod
     def committed(self, group: str) -> dict[str, Offsets]:
         """The offsets that a group has committed, by topic. An unknown group has none."""
 

@@ -27,6 +27,9 @@ class MemoryLog(Log, Writer):
         found = self._topics.get(topic)
         return found and Topic(found[0], len(found[1]))
 
+    def cluster_id(self) -> str:
+        return "memory"
+
     def committed(self, group: str) -> dict[str, Offsets]:
         return {topic: dict(offsets) for topic, offsets in self._groups.get(group, _Group()).committed.items()}
 

@@ -5,9 +5,13 @@ import pytest
 
 from support.operating import model_with_extra, renamed
 from support.pipeline import both_clients, chargeback, step_until, wait_for
+from support.servers import CLIENTS
 from tauwatch.domain.transactions import hash_entities, hash_ids
+from tauwatch.stream.entity_key import entity_key
 from tauwatch.stream.feed import Feed, save_feed
+from tauwatch.stream.kafka_settings import KafkaSettings
 from tauwatch.stream.ledger_wire import read_ledger
+from tauwatch.stream.memory_log import MemoryLog
 
 
 @pytest.fixture
@@ -120,3 +124,12 @@ def test_each_pipeline_hashes_cards_under_a_key_of_its_own(pipeline, cards):
     for guess in (found[1], hash_entities(plain), hash_ids(plain) >> np.uint64(32)):
         assert not (found[0] == guess).any()
     assert len(set(zip(found[0], plain, strict=True))) == len(set(found[0])) == len(set(plain))
+
+
+def test_the_cards_key_is_the_same_on_both_clients_and_not_all_in_redis(servers, store):
+    keys = []
+    for client in CLIENTS:
+        with KafkaSettings(servers.kafka, client).connect() as kafka:
+            keys.append(entity_key(kafka, store))
+            assert kafka.cluster_id().encode() not in b"".join(store.call("hvals", store.keys.feeds))
+    assert keys[0] == keys[1] != entity_key(MemoryLog(), store)
