@@ -18,7 +18,7 @@ demo: $(VENV)/.has-$(if $(DATA),fast,core)
 	$(BIN)/tauwatch demo $(if $(DATA),"$(DATA)")
 
 test: $(VENV)/.has-test
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 # pip cannot choose the lowest versions, and uv can. The test tools have no bounds, so they come at their pinned versions.
 test-lowest:

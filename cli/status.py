@@ -57,12 +57,13 @@ def _describe(status: Status) -> str:
     active, snapshot = status.deployment.active, status.monitor
     running = ", ".join(f"{worker.role} ({worker.state})" for worker in status.workers) or "nothing"
     lag = "" if status.lag is None else f"; {status.per_second:,.0f} a second, {status.lag:,} behind"
+    given_up = f" ({status.dead_letters_given_up:,} given up)" if status.dead_letters_given_up else ""
     facts = {
         "Health": status.health,
         "Model": f"{active.model} at threshold {active.policy.threshold:.4g}" + (", automatic" if status.auto else ""),
         "Running": running + lag,
         "Transactions": f"{status.transactions:,}; {status.duplicates:,} duplicates, {status.dead_letters:,} dead "
-        f"letters, {status.unseen_categories:,} unseen categories",
+        f"letters{given_up}, {status.unseen_categories:,} unseen categories",
         "Alerts": f"{status.alerts:,}; {status.waiting_alerts:,} waiting for review",
     }
     if snapshot.overall.transactions:

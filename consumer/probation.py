@@ -1,19 +1,23 @@
 """Telling a wrong model from bad records."""
 
 from ..domain import TauwatchError
+from ..stream.fit import is_misread
 from ..stream.log import NO_RECORDS, Records
-from ..stream.progress import Outcome
+from ..stream.progress import Outcome, read_counts
+from ..stream.store import Store
 
 PROOF_RECORDS = 100
-"""A model that fails on this many records before it has scored one is the wrong model."""
+"""A model that fails on this many records before it has scored one is the wrong one, unless all would fail."""
 _HOLD_SECONDS = 5.0
 
 
 class Probation:
     """Until a model has scored a record, its failures are held back, not written off as dead letters."""
 
-    def __init__(self, model: str, proven: bool) -> None:
-        self._model, self._proven = model, proven
+    def __init__(self, store: Store, model: str, proof: str) -> None:
+        """``proof`` is the name under which Redis counts what the model has scored with this mapping."""
+        self._store, self._model, self._proof = store, model, proof
+        self._proven = read_counts(store)[proof] > 0
         self._held_until = 0.0
         self.held = NO_RECORDS
 
@@ -21,6 +25,9 @@ class Probation:
         """``records`` begin with those already held. If no more come for a while, they were just bad records."""
         self._proven = self._proven or outcome.block is not None
         if not self._proven and len(records) >= PROOF_RECORDS:
+            if not is_misread(self._store, self._proof, records.values):
+                self.held = NO_RECORDS
+                return False
             first = outcome.dead[0]
             raise TauwatchError(
                 f"model {self._model} could score none of the first {len(records):,} records of topic {first.topic}, "

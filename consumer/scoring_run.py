@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..domain import Clock
 from ..stream.log import Reader, Records
-from ..stream.progress import MAX_ALERTS_PER_COMMIT, Advance, Progress, commit, read_counts
+from ..stream.progress import MAX_ALERTS_PER_COMMIT, Advance, Progress, commit
 from ..stream.store import Store
 from ..stream.workers import Heartbeat
 from .partition_times import PartitionTimes
@@ -34,7 +34,7 @@ class ScoringRun:
         self.topic_id, self._offsets = progress.topic_id, progress.offsets
         self._times = PartitionTimes(progress.times, is_replay)
         self._unwritten = Unwritten()
-        self._probation = Probation(scoring.deployment.active.model, proven=read_counts(store)[scoring.proof] > 0)
+        self._probation = Probation(store, scoring.deployment.active.model, scoring.proof)
 
     def take(self, records: Records) -> None:
         """The next records of our partitions, if any."""

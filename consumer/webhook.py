@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from ..domain import Clock, Flag, TauwatchError
 from ..domain.problem import redis_away
-from ..domain.times import MINUTE
+from ..domain.times import HOUR, MINUTE
 from ..stream.entries import from_entry, read_entries
 from ..stream.flag_log import stored_flags
 from ..stream.status import read_status
@@ -26,8 +28,25 @@ LASTING_SECONDS = 10.0
 _LEASE_SECONDS = 15.0
 _ROUND_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60.0
-_REFUSED_AGAIN_SECONDS = 10 * MINUTE
+_REFUSED_AGAIN_SECONDS = MINUTE
+_CLEARING_KEPT_SECONDS = HOUR
 _LAST_TRIES = 5
+
+
+class _Refused(Struct):
+    """The last post about a flag or a kind of problem, which the receiver would not take."""
+
+    body: dict[str, Any]
+    why: str
+    since: float
+
+
+class _Memory(Struct):
+    """Saved for the next poster, and kept here for when Redis is away."""
+
+    problems: dict[str, str] = {}
+    """Those that have been posted as raised, by kind."""
+    refused: dict[str, _Refused] = {}
 
 
 class Webhook:
@@ -39,8 +58,7 @@ class Webhook:
         self._working = threading.Lock()
         self._flags, self._problems = _Backoff(clock), _Backoff(clock)
         self._offer_refused = Every(_REFUSED_AGAIN_SECONDS, clock)
-        self._posted: dict[str, str] = {}
-        """The problems that the receiver knows of, by kind. They are in memory too, for when Redis is away."""
+        self._memory = _Memory()
         self._changed_at: dict[str, float] = {}
 
     def run(self, stop: threading.Event) -> None:
@@ -60,7 +78,7 @@ class Webhook:
             if "problem" in self._kinds:
                 self._problems.attempt(self.announce)
             with suppress(TauwatchError):
-                self._save_trouble()
+                self._save()
 
     def finish(self, last_tries: bool) -> None:
         """What the last tries leave is posted by the next monitor."""
@@ -71,7 +89,7 @@ class Webhook:
                 if self._flags.attempt(self.deliver, at_once=True):
                     break
             if self._is_poster:
-                self._save_trouble()
+                self._save()
                 self._store.run("lease", "webhook", self._id, 0)
 
     def deliver(self) -> None:
@@ -84,12 +102,13 @@ class Webhook:
             self._put("delivered", "0-0")
         delivered, history = store.call("hmget", store.keys.webhook, ["delivered", "history"])
         if self._offer_refused.due():
-            for flag in self._refused_flags():
-                self._post_flag(Flag(**{name: getattr(flag, name) for name in Flag.__struct_fields__}))
+            for subject, refused in self._still_refused().items():
+                self._post(subject, refused.body)
         for entry, fields in read_entries(store, store.keys.flags, delivered):
             flag = from_entry(fields, Flag)
             if flag.kind in self._kinds and flag.id.encode() not in history.split():
-                self._post_flag(flag)
+                self._post(flag.id, {"text": f"{store.name}: {flag.kind} {flag.state}. {flag.message}", "flag": flag})
+                self._save()
             self._put("delivered", entry)
 
     def announce(self) -> None:
@@ -99,9 +118,9 @@ class Webhook:
             for kind, message in zip(status.problem_kinds, status.problems, strict=True):
                 found[kind] = f"{found.get(kind, '')} {message}".strip()
         except TauwatchError as error:
-            found = self._posted | {"redis_away": redis_away(error).message}
+            found = self._memory.problems | {"redis_away": redis_away(error).message}
         now = self._clock.time()
-        changed = (found.keys() ^ self._posted.keys()) - {"webhook"}
+        changed = (found.keys() ^ self._memory.problems.keys()) - {"webhook"}
         self._changed_at = {kind: self._changed_at.get(kind, now) for kind in sorted(changed)}
         for kind, since in self._changed_at.items():
             if now - since >= LASTING_SECONDS:
@@ -111,60 +130,59 @@ class Webhook:
         was_poster = self._is_poster
         self._is_poster = self._store.run("lease", "webhook", self._id, int(_LEASE_SECONDS * 1000)) >= 0
         if self._is_poster and not was_poster:
-            self._posted = msgspec.json.decode(self._get("problems") or "{}")
+            stored = self._store.call("hget", self._store.keys.webhook, "memory")
+            self._memory = msgspec.json.decode(stored or b"{}", type=_Memory)
         return self._is_poster
 
-    def _post_flag(self, flag: Flag) -> None:
-        text = f"{self._store.name}: {flag.kind} {flag.state}. {flag.message}"
-        refused = set(self._get("refused").split()) - {flag.id}
-        if why := self._post(text, flag=flag):
-            refused.add(flag.id)
-            self._put("refused_why", why)
-        self._put("refused", " ".join(refused))
-
     def _post_problem(self, kind: str, message: str | None) -> None:
-        state, said = ("raised", message) if message else ("cleared", f"It is over: {self._posted[kind]}")
+        posted = self._memory.problems
+        state, said = ("raised", message) if message else ("cleared", f"It is over: {posted[kind]}")
         problem = {"kind": kind, "state": state, "message": said}
-        self._post(f"{self._store.name}: problem {state}. {said}", problem=problem)
-        self._posted = {other: text for other, text in self._posted.items() if other != kind}
-        self._posted |= {kind: message} if message else {}
+        self._post(kind, {"text": f"{self._store.name}: problem {state}. {said}", "problem": problem})
+        if message:
+            posted[kind] = message
+        else:
+            del posted[kind]
 
-    def _post(self, text: str, **fields: object) -> str:
-        """Why the receiver has refused it for good, or ""."""
+    def _post(self, subject: str, body: dict[str, Any]) -> None:
+        refused, body = self._memory.refused, msgspec.to_builtins(body)
         try:
-            self._client.post(text, pipeline=self._store.name, **fields)
-            why = ""
+            self._client.post(**body, pipeline=self._store.name)
+            refused.pop(subject, None)
         except PostRefused as refusal:
-            log.warning("%s; that post is passed over", refusal)
-            why = str(refusal)
+            if subject not in refused or refused[subject].body != body:
+                log.warning("%s; later posts go ahead of that one", refusal)
+                refused[subject] = _Refused(body, str(refusal), self._clock.time())
         with suppress(TauwatchError):
-            self._put("last_refusal", why)
             self._take_lease()
-        return why
 
-    def _refused_flags(self) -> list[Flag]:
-        """Those that nobody has heard of, and that still hold."""
-        refused = self._get("refused").split()
-        flags = stored_flags(self._store) if refused else []
-        return [flag for flag in flags if flag.id in refused and flag.cleared_at is None and not flag.acknowledged]
+    def _still_refused(self) -> dict[str, _Refused]:
+        """Less those that no longer matter: a flag that someone has seen, and old news that something has cleared."""
+        memory, now = self._memory, self._clock.time()
+        seen = self._store.call("smembers", self._store.keys.acknowledged) if memory.refused else ()
+        memory.refused = {
+            subject: post
+            for subject, post in memory.refused.items()
+            if subject.encode() not in seen
+            and (
+                (post.body.get("flag") or post.body["problem"])["state"] == "raised"
+                or now - post.since < _CLEARING_KEPT_SECONDS
+            )
+        }
+        return dict(memory.refused)
 
-    def _save_trouble(self) -> None:
-        """For `status`."""
-        self._put("problems", msgspec.json.encode(self._posted))
-        unheard, trouble = ", ".join(flag.id for flag in self._refused_flags()), ""
+    def _save(self) -> None:
+        """Also what `status` is to say."""
+        refused, trouble = self._still_refused(), ""
         if waiting := self._flags.failure or self._problems.failure:
             trouble = f"{waiting}. Posts wait and are tried again: check the receiver and --webhook."
-        elif unheard:
+        elif refused:
             trouble = (
-                f"{self._get('refused_why')}, so nobody was told of {unheard}. Mend the receiver or --webhook, or run "
-                "`tauwatch flags ack`."
+                f"{[*refused.values()][-1].why}, so nobody was told of {', '.join(refused)}. Mend the receiver or "
+                "--webhook: these posts are offered again every minute."
             )
-        elif refusal := self._get("last_refusal"):
-            trouble = f"{refusal} to the last post. Mend the receiver or --webhook."
+        self._put("memory", msgspec.json.encode(self._memory))
         self._put("trouble", trouble)
-
-    def _get(self, field: str) -> str:
-        return (self._store.call("hget", self._store.keys.webhook, field) or b"").decode()
 
     def _put(self, field: str, value: str | bytes) -> None:
         self._store.run("put", "webhook", field, value)

@@ -38,7 +38,10 @@ def import_labels(
     """A row with no verdict is a fraud. One with no time became known at ``complete_through``, or else now."""
     feed, checkpoint, now = stored_feed(store, "labels"), read_checkpoint(store), event_time_now(store)
     if feed.topic != Topics(store.name).labels:
-        raise TauwatchError(f"this pipeline reads labels from your own topic {feed.topic}, which tauwatch never writes")
+        raise TauwatchError(
+            f"this pipeline reads labels from your own topic {feed.topic}, which tauwatch never writes: "
+            "send them there yourself"
+        )
     horizon = checkpoint.horizon if checkpoint else DEFAULT_HORIZON
     if complete_through is not None and complete_through > max(wall_time, now) + MOST_AHEAD:
         raise TauwatchError(f"--complete-through {format_time(complete_through)} is in the future")

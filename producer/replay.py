@@ -62,9 +62,9 @@ class Replay(Closing):
         """``store`` is needed where labels depend on alerts: with a reviewer, or where alerts decline."""
         self._plan, self._kafka, self._store, self._speed, self._clock = plan, kafka, store, speed, clock
         self._topics = Topics(name)
-        create_labels_topic(kafka, name, plan.schema.horizon)
         self._already_sent: set[bytes | None] = set()
         self._sent = self._settled = self._resumed = self._marked = self._find_place(name)
+        create_labels_topic(kafka, name, plan.schema.horizon)
         self._confirmed = -math.inf
         self._writer = kafka.writer()
         self._reviewer = Reviewer(store, plan) if store and plan.options.review else None

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ..domain import TauwatchError
-from ..domain.times import DAY, parse_time
+from ..domain.times import DAY, LATEST_TIME, parse_time
 from .names import Topics
 from .store import Store
 
@@ -44,9 +44,12 @@ class Feed(Struct, frozen=True):
 
     def seconds(self, time: float | str, has_calendar: bool = False) -> float:
         try:
-            seconds = parse_time(float(time) / TIME_UNITS[self.time_unit])
+            seconds = float(time) / TIME_UNITS[self.time_unit]
         except ValueError:
             seconds = parse_time(time)
+        if seconds > LATEST_TIME and self.time_unit != "s":
+            raise TauwatchError(f"read in {self.time_unit}, the time falls after 2106; is it in a smaller unit?")
+        seconds = parse_time(seconds)
         if seconds < self.earliest(has_calendar):
             raise TauwatchError(f"read in {self.time_unit}, the time falls in 1970; is it in seconds?")
         return seconds

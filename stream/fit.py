@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 
+import msgspec
+
 from ..domain import ModelCard, Schema, TauwatchError
 from .deployments import Deployments
 from .feed import Feed, stored_feed
 from .log import Log
-from .progress import read_counts, read_progress
+from .progress import read_counts, read_mappings, read_progress
 from .store import Store
 from .transaction_wire import TransactionDecoder
 from .workers import live_workers
@@ -54,6 +56,18 @@ def refuse_unfit_start(kafka: Log, store: Store, card: ModelCard, feed: Feed) ->
                 f"the mapping was not changed, since the new one reads none of {len(values):,} recent records of topic "
                 f"{feed.topic}: {_commonest(decoded.causes)}. For dead letters alone, use `dead retry --field`"
             )
+
+
+def is_misread(store: Store, proof: str, values: list[bytes | None]) -> bool:
+    """Whether records that a new model or mapping cannot read speak against it, and are not just bad records."""
+    counts = read_counts(store)
+    if counts[proof] or not counts["scored"]:
+        return not counts[proof]
+    deployments = Deployments(store)
+    schemas = {deployments.card(model).schema for model in {past.active.model for past in deployments.history()}}
+    used = [feed for changes in read_mappings(store)[0].values() for _, feed in changes]
+    feeds = {msgspec.json.encode(feed): feed for feed in used}.values()
+    return any(_readable(values[:_SAMPLE_RECORDS], schema, feed) for schema in schemas for feed in feeds)
 
 
 def _needs_no_more(new: Schema, active: Schema) -> bool:

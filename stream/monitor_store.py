@@ -41,7 +41,7 @@ class MonitorStore:
 
     def renew_lease(self) -> None:
         if self._lease(LEASE_SECONDS) != self._saves:
-            raise Superseded("another monitor has taken over")
+            raise Superseded("another monitor has taken over, or Redis has lost the last save")
 
     def release_lease(self) -> None:
         self._lease(0)

@@ -8,20 +8,22 @@ from functools import cached_property
 
 from ..domain import Deployment, ServerUnavailable, Snapshot, TauwatchError
 from ..domain.problem import Problem, ProblemKind, redis_away
-from ..domain.times import MINUTE, format_duration, format_time
+from ..domain.times import DAY, HOUR, MINUTE, format_duration, format_time
 from .alert_backlog import read_backlog
 from .checkpoint import STRAY_SECONDS, Checkpoint, Stray
 from .dead_letters import newest_dead_letters
 from .entries import before_last, entry_time
+from .monitor_store import event_time_now
 from .store import Memory, Store
-from .workers import FAILED, LOST_SECONDS, STUCK_SECONDS, Role, Workers
+from .workers import FAILED, STUCK_SECONDS, Role, Workers
 
 MANY_DEAD_LETTERS = 20
 """Fewer are taken for stray bad records."""
 _SHORTEST_SILENCE = 15 * MINUTE
 _COMMANDS = {"scorer": "consume", "monitor": "monitor"}
 _MEND_LABELS = (
-    "Start `tauwatch monitor --label-field NAME=PATH` to read them again, or give them up with `tauwatch labels skip`."
+    "To read them again, start `tauwatch monitor` with every `--label-field NAME=PATH` that is needed, and the right "
+    "`--label-time-unit`; `tauwatch labels skip` gives them up."
 )
 _STRAYS: dict[Stray, str] = {
     "future_transactions": "Transactions are dated over a day ahead ({count:,} of late). They were scored, and do not "
@@ -51,10 +53,10 @@ class Diagnosis:
         found = [*self._outages(memory), *self._redis(memory)]
         trouble, leased_until = self.store.call("hmget", self.store.keys.webhook, ["trouble", "until"])
         # A monitor that now runs without a webhook will never say that the trouble is over.
-        if trouble and self.store.time() - int(leased_until or 0) / 1000 < LOST_SECONDS:
+        if trouble and self.store.time() - int(leased_until or 0) / 1000 < MINUTE:
             found.append(Problem("webhook", trouble.decode()))
         if self.deployment is None:
-            advice = "run `tauwatch consume --model BUNDLE`"
+            advice = "run `tauwatch consume --model BUNDLE`, with --topic, --from and --field for a topic of your own"
             return [Problem("not_started", f"Pipeline {self.store.name!r} has not started: {advice}."), *found]
         found += [*self._missing_services(), *self._records(), *self._monitor_inputs()]
         if not {"kafka_away", "redis_away", "redis_full", "no_scorer"} & {problem.kind for problem in found}:
@@ -65,12 +67,31 @@ class Diagnosis:
         """What looks off, and is not yet a problem."""
         found, reading = [], self.checkpoint and self.checkpoint.reading
         if reading and reading.unreadable and not reading.held:
-            found.append(f"Some labels cannot be read ({reading.unreadable:,}): {reading.cause}. {_MEND_LABELS}")
+            found.append(f"Some labels cannot be read ({reading.unreadable:,}): {_ended(reading.cause)} {_MEND_LABELS}")
+        horizon = self.checkpoint.horizon if self.checkpoint else 0
+        if reading and self._lacks_labels() and reading.whole_from > (self.snapshot.clock or 0) - horizon:
+            found.append("Advice rests in part on transactions whose labels are missing.")
+        if self.counts["scored"] and not self.snapshot.overall.transactions and self._running("monitor"):
+            found.append("The monitor is catching up, and has no figures yet.")
         if self._is_volatile and self._has_replica():
             found.append(
                 "Redis has a replica but no append-only log, so a restart without a failover loses the pipeline."
             )
         return found
+
+    def notes(self) -> list[str]:
+        """What stays true for long, and so has no bearing on health."""
+        if self.checkpoint is None:
+            return []
+        missing = (
+            "Labels left their topic before the monitor read them, so cost, precision and recall are off for the "
+            f"transactions before {format_time(self.checkpoint.reading.whole_from)}."
+        )
+        return list(filter(None, [missing if self._lacks_labels() else "", self.checkpoint.retention]))
+
+    def _lacks_labels(self) -> bool:
+        periods, checkpoint = self.snapshot.periods, self.checkpoint
+        return bool(periods and checkpoint and periods[0].end <= checkpoint.reading.whole_from)
 
     def _running(self, role: Role) -> bool:
         return any(worker.role == role for worker in self.workers.live)
@@ -115,7 +136,8 @@ class Diagnosis:
             is_enough = not Memory(memory.used - held, memory.limit).is_nearly_full
             return (
                 f"It holds {backlog.unfinished:,} alerts that {whose}: work the queue, close old ones with `tauwatch "
-                "alerts close --older-than 7d`, or remove an abandoned group with `alerts remove-group`"
+                f"alerts close --older-than {self._half_the_oldest_alerts_age()}`, or remove an abandoned group with "
+                "`alerts remove-group`"
                 + ("" if is_enough else ". Even without them the horizon cannot fit: raise maxmemory")
             )
         if not self._running("monitor"):
@@ -123,6 +145,11 @@ class Diagnosis:
         if self.checkpoint and self.checkpoint.reading.held:
             return "The monitor trims nothing while it waits for the unreadable labels"
         return "The horizon cannot fit: raise maxmemory"
+
+    def _half_the_oldest_alerts_age(self) -> str:
+        oldest = self.store.call("xrange", self.store.keys.alerts, count=1)
+        half = max([0, *(event_time_now(self.store) - float(fields[b"event_time"]) for _, fields in oldest)]) / 2
+        return f"{half // DAY:.0f}d" if half >= DAY else f"{half // HOUR:.0f}h"
 
     def _ledger_bytes(self) -> float:
         """Roughly, by its newest blocks."""
@@ -187,11 +214,12 @@ class Diagnosis:
         waiting = self.counts["dead_letters"] - self.counts["dead_given_up"]
         if waiting >= MANY_DEAD_LETTERS:
             causes = Counter(letter.cause for letter in newest_dead_letters(self.store, MANY_DEAD_LETTERS))
-            cause = "".join(f": {cause.rstrip('.?')}" for cause, _ in causes.most_common(1))
+            cause = "".join(f": {cause}" for cause, _ in causes.most_common(1))
             yield Problem(
                 "dead_letters",
-                f"{waiting:,} records could not be scored, and are dead letters{cause}. Mend the sender or `consume "
-                "--field`, and then run `tauwatch dead retry`; `dead drop` gives them up.",
+                f"{waiting:,} records could not be scored, and are dead letters{_ended(cause)} Mend the sender or "
+                "`consume --field`. Then score them with `tauwatch dead retry`, which takes --field and --time-unit "
+                "too; if no mapping can read them, send them again and run `dead drop`.",
             )
 
     def _monitor_inputs(self) -> Iterator[Problem]:
@@ -202,7 +230,7 @@ class Diagnosis:
             count = f"{reading.unreadable:,} labels" if reading.unreadable else "Labels"
             yield Problem(
                 "unreadable_labels",
-                f"{count} are unreadable, so nothing matures and advice waits: {reading.cause}. {_MEND_LABELS}",
+                f"{count} are unreadable, so nothing matures and advice waits: {_ended(reading.cause)} {_MEND_LABELS}",
             )
         for kind, sighting in self.checkpoint.strays.items():
             if now - sighting.last < STRAY_SECONDS:
@@ -222,3 +250,7 @@ class Diagnosis:
 
     def _monitor_is_current(self) -> bool:
         return any(worker.role == "monitor" and not worker.trouble for worker in self.workers.live)
+
+
+def _ended(cause: str) -> str:
+    return cause if cause.endswith("?") else f"{cause}."

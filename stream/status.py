@@ -23,6 +23,7 @@ class Status(Standing, frozen=True, kw_only=True):
     notes: list[str]
     """What is worth knowing of the pipeline, and no problem."""
     waiting_alerts: int = 0
+    dead_letters_given_up: int = 0
     unseen_categories: int = 0
     unreadable_labels: int = 0
     lag: int | None = None
@@ -49,13 +50,14 @@ def read_status(store: Store) -> Status:
         transactions=counts["scored"] - duplicates,
         alerts=counts["alerts"],
         dead_letters=counts["dead_letters"],
+        dead_letters_given_up=counts["dead_given_up"],
         duplicates=duplicates,
         threshold=deployment.active.policy.threshold if deployment else None,
         cost=snapshot.overall.cost,
         flags=stored_flags(store),
         problems=[problem.message for problem in problems],
         problem_kinds=[problem.kind for problem in problems],
-        notes=doubts + ([checkpoint.retention] if checkpoint and checkpoint.retention else []),
+        notes=diagnosis.notes() + doubts,
         waiting_alerts=store.call("zcard", store.keys.waiting),
         unseen_categories=counts["unseen_categories"],
         unreadable_labels=checkpoint.unreadable_labels if checkpoint else 0,

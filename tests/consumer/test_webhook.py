@@ -130,6 +130,17 @@ def test_a_receiver_that_is_away_is_a_problem_until_it_is_back(store, receiver):
     assert (len(receiver.accepted), "webhook" in read_status(store).problem_kinds) == (1, False)
 
 
+def test_a_refused_problem_is_offered_again_and_a_mended_receiver_ends_the_trouble(store, receiver):
+    clock = Stopwatch()
+    webhook = Webhook(store, receiver.url, ["problem"], clock)
+    receiver.refusals += [404] * 2
+    clock.run(100, webhook)
+    assert "nobody was told of not_started" in " ".join(read_status(store).problems)
+    clock.run(60, webhook)
+    assert [post["problem"]["kind"] for post in receiver.accepted] == ["not_started"]
+    assert read_status(store).problem_kinds == ["not_started"]
+
+
 def test_lasting_problems_are_posted_once_by_one_monitor_even_while_redis_is_away(tmp_path, receiver, cards):
     def heard():
         posts, receiver.accepted = receiver.accepted, []

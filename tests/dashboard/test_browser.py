@@ -75,7 +75,7 @@ def test_a_refresh_keeps_the_place_and_the_focus_and_waits_for_a_click(page, ser
 
     chosen.hover()
     raise_alerts(store, [alert("just above", 5.5)])
-    expect(page.locator("header .count")).to_have_text("21")
+    expect(page.locator("header [href=queue] .count")).to_have_text("21")
     page.mouse.down(), page.mouse.up()
     expect(page.locator("#notice")).to_contain_text("t5 is marked legitimate")
 

@@ -6,6 +6,7 @@ import pytest
 from support.operating import model_with_extra, renamed
 from support.pipeline import both_clients, chargeback, step_until, wait_for
 from support.servers import CLIENTS
+from tauwatch.domain import TauwatchError
 from tauwatch.domain.transactions import hash_entities, hash_ids
 from tauwatch.stream.entity_key import entity_key
 from tauwatch.stream.feed import Feed, save_feed
@@ -45,6 +46,20 @@ def test_a_rollback_to_a_model_whose_field_has_gone(pipeline, cards, tmp_path):
     pipeline.run("model", "deploy", cards.model, "--kafka", "nowhere given")  # it needs nothing new, and so no Kafka
     pipeline.send(cards.records[200:400])
     assert "`extra`" in pipeline.run("model", "rollback", status=2).stderr
+
+
+def test_bad_records_just_after_a_change_of_model_are_not_blamed_on_it(pipeline, cards, tmp_path):
+    records = [record | {"extra": 0.5} for record in cards.records[:400]]
+    pipeline.send(records[:200], partitions=1)
+    pipeline.score_all()
+    pipeline.run("model", "deploy", model_with_extra(cards, tmp_path))
+    pipeline.send([b"junk"] * 3000)
+    pipeline.score_all()
+    assert pipeline.status().dead_letters == 3000
+    pipeline.send(cards.records[200:400])  # these the first model could score
+    with pytest.raises(TauwatchError, match="model rollback"):
+        pipeline.score_all()
+    assert (pipeline.scored(), pipeline.status().dead_letters) == (200, 3000)
 
 
 def test_a_typo_in_one_scorers_mapping_stops_no_other(pipeline, cards):

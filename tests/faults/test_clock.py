@@ -124,8 +124,7 @@ def test_a_replay_into_a_live_pipeline_is_refused_with_nothing_sent(pipeline, ca
     error = pipeline.run("replay", cards.file, "--all-rows", "--speed", "max", status=2).stderr
     assert "live traffic" in error
     assert "--name" in error
-    labels = pipeline.topics.labels
-    assert sum(pipeline.kafka.offsets(labels, "latest").values() if pipeline.kafka.describe(labels) else []) == 0
+    assert pipeline.kafka.describe(pipeline.topics.labels) is None
 
 
 def test_other_traffic_in_a_replays_pipeline_is_a_problem(pipeline, cards):

@@ -43,7 +43,9 @@ def test_labels_that_expired_before_any_monitor_read_them_are_named(pipeline, ca
     pipeline.label(*chargebacks(cards, slice(6000)))
     expire(pipeline, pipeline.topics.labels, 0.5)
     pipeline.score_all()
-    pipeline.monitor_all()
+    notes = " ".join(pipeline.monitor_all().notes)
+    assert "cost, precision and recall are off" in notes
+    assert "Advice rests in part" in notes
     rows = exported(pipeline, tmp_path, "--since", re.search(r"--since (\S+)", refusal(pipeline, tmp_path))[1])
     assert 2000 < len(rows["is_fraud"]) < 3500
     assert frauds_of(rows) == sorted(set(true_frauds(cards, 6000)) & set(rows["transaction_id"]))
