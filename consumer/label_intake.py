@@ -132,7 +132,9 @@ class LabelIntake(Closing):
         checkpoint.unreadable_labels -= before.unreadable
         checkpoint.reading = reading = _forgiven(before)
         self._known = np.sort(_fingerprints(self.archived()))
-        if before.held and any(offset < firsts.get(part, 0) for part, offset in before.first_unreadable.items()):
+        deleted = {part: offset for part, offset in before.first_unreadable.items() if offset < firsts.get(part, 0)}
+        if before.held and deleted:
+            reading.first_unreadable = deleted  # so that another change of mapping does not end the wait
             reading.held, reading.cause = True, "Kafka deleted them before the mapping was mended"
             self._note_missed(np.inf)
 

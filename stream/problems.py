@@ -20,6 +20,7 @@ from .workers import FAILED, STUCK_SECONDS, Role, Workers
 MANY_DEAD_LETTERS = 20
 """Fewer are taken for stray bad records."""
 _SHORTEST_SILENCE = 15 * MINUTE
+_LEDGER_ROW_BYTES = 28
 _COMMANDS = {"scorer": "consume", "monitor": "monitor"}
 _MEND_LABELS = (
     "To read them again, start `tauwatch monitor` with every `--label-field NAME=PATH` that is needed, and the right "
@@ -151,11 +152,11 @@ class Diagnosis:
         half = max([0, *(event_time_now(self.store) - float(fields[b"event_time"]) for _, fields in oldest)]) / 2
         return f"{half // DAY:.0f}d" if half >= DAY else f"{half // HOUR:.0f}h"
 
-    def _ledger_bytes(self) -> float:
-        """Roughly, by its newest blocks."""
-        blocks = self.store.call("xrevrange", self.store.keys.ledger, count=16)
-        sizes = [len(data) for _, fields in blocks for data in fields.values()]
-        return self.store.call("xlen", self.store.keys.ledger) * sum(sizes) / max(len(sizes), 1)
+    def _ledger_bytes(self) -> int:
+        """Roughly: it holds all that was scored, less what has matured."""
+        since = (self.snapshot.clock or 0) - (self.checkpoint.horizon if self.checkpoint else 0)
+        matured = sum(period.performance.transactions for period in self.snapshot.periods if period.end < since)
+        return _LEDGER_ROW_BYTES * (self.counts["scored"] - self.snapshot.duplicates - matured)
 
     def _missing_services(self) -> list[Problem]:
         """Services also fall silent when Redis takes no writes, as a replica or a primary without its replicas."""

@@ -54,9 +54,10 @@ def test_nothing_matures_until_they_are_read_again(pipeline, cards, tmp_path, sp
 def test_those_that_expired_before_the_mend_hold_the_clock_until_they_are_given_up(pipeline, cards, tmp_path):
     spoiled(pipeline, cards, with_other_source)
     expire(pipeline, pipeline.topics.labels, 0.6)
-    status = pipeline.json("monitor", "--label-field", "source=nowhere", "--until-drained", "--no-dashboard")
-    assert status["cost"]["matured"] < 0.25
-    assert "Kafka deleted them" in " ".join(status["problems"])
+    for mend in ("source=nowhere", "source=elsewhere"):
+        status = pipeline.json("monitor", "--label-field", mend, "--until-drained", "--no-dashboard")
+        assert status["cost"]["matured"] < 0.25
+        assert "Kafka deleted them" in " ".join(status["problems"])
     pipeline.run("labels", "skip")
     assert pipeline.monitor_all().cost.matured == 1
     assert "may have left their topic" in pipeline.run("export", "--out", tmp_path / "out.csv", status=2).stderr
