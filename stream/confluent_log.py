@@ -9,7 +9,6 @@ from typing import Any
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -146,7 +145,7 @@ class ConfluentLog(KafkaLog):
 
 class _ConfluentAdmin(Admin):
     def __init__(self, config: dict[str, Any], servers: str) -> None:
-        self._servers = servers
+        self._config, self._servers = config, servers
         self._errors: list[KafkaError] = []
         self._admin: AdminClient = _client(AdminClient, {**config, "error_cb": self._errors.append}, servers)
 
@@ -179,13 +178,16 @@ class _ConfluentAdmin(Admin):
         return {name: entry.value for name, entry in (found or {}).items()}
 
     def committed(self, group: str) -> dict[str, Offsets]:
-        wanted = [ConsumerGroupTopicPartitions(group)]
+        """Through a consumer that never joins. The admin client crashes if the group's coordinator has just moved."""
+        self.cluster()  # names a refused login, where the calls below would only time out
         with _translated(self._servers):
-            asked = self._admin.list_consumer_group_offsets(wanted, request_timeout=REQUEST_SECONDS)
-            answer = self._result(asked[group], codes.UNKNOWN_GROUP)
+            topics = self._admin.list_topics(timeout=REQUEST_SECONDS).topics
+            wanted = [TopicPartition(topic, number) for topic in topics for number in topics[topic].partitions]
+            with _client(Consumer, {**_CONSUMER, **self._config, "group.id": group}, self._servers) as consumer:
+                places = _committed(consumer, wanted) if wanted else []
         found: dict[str, Offsets] = {}
-        for place in answer.topic_partitions if answer else ():
-            if place.error:
+        for place in places:
+            if place.error and place.error.code() != codes.UNKNOWN_TOPIC:
                 raise _ours(place.error, self._servers)
             if place.offset >= 0:
                 found.setdefault(place.topic, {})[place.partition] = place.offset
@@ -234,6 +236,16 @@ class _ConfluentAdmin(Admin):
                 raise KafkaException(error)
         if len(causes) < len(self._errors):
             raise KafkaUnavailable(self._servers, causes[-1].str() if causes else "no broker can be reached")
+
+
+def _committed(consumer: Consumer, wanted: list[TopicPartition]) -> list[TopicPartition]:
+    """That the group is forbidden comes as a message, while the request goes on waiting."""
+    for seconds in (0.5, 2.0):
+        with suppress(KafkaException):
+            return consumer.committed(wanted, timeout=seconds)
+        if (message := consumer.poll(0)) is not None and message.error():
+            raise KafkaException(message.error())
+    return consumer.committed(wanted, timeout=REQUEST_SECONDS / 2)
 
 
 class _ConfluentReader(ClientReader):

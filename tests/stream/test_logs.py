@@ -260,3 +260,24 @@ def test_a_broker_that_gives_no_topic_ids_and_is_then_upgraded(servers, store, c
                 upgraded.send(cards.records[200:300])
                 upgraded.score_all()
                 assert (upgraded.scored(), upgraded.alerted()) == (300, cards.alerted(300))
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_groups_offsets_are_asked_for_again_when_its_coordinator_has_moved(servers, client):
+    """librdkafka's admin client crashes the process at this answer, which a new or restarted broker gives."""
+    name, refusals = f"test-{uuid.uuid4().hex}", iter(range(2))
+
+    def not_coordinator(request):
+        if request.api == Api.OFFSET_FETCH and next(refusals, None) is not None:
+            tags = 2 if int.from_bytes(request.data[2:4]) >= 8 else 1  # what follows the group's error code
+            return Edit(reply=lambda reply: reply[: -tags - 2] + (16).to_bytes(2) + reply[-tags:])
+
+    with KafkaProxy(servers.kafka) as proxy, KafkaSettings(proxy.servers, client).connect() as kafka:
+        kafka.create(name, 1, 3600)
+        with kafka.reader(name, name) as reader:
+            wait_for(lambda: not reader.poll(1, 0.1) and reader.assigned)
+            reader.commit({0: 7})
+        proxy.rule = not_coordinator
+        assert kafka.committed(name) == {name: {0: 7}}
+        assert proxy.edited == [Api.OFFSET_FETCH] * 2
+        kafka.delete(name)
