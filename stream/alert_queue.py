@@ -1,24 +1,21 @@
 """Working the alerts, on Redis consumer groups."""
 
-import logging
 import time
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal
 
-from ..domain import Alert, ServerUnavailable, TauwatchError
+from ..domain import Alert, TauwatchError
 from .alert_upkeep import REVIEWERS, SCRIPT_PAGE, tidy
 from .entries import before_last, from_entry, read_entries
 from .monitor_store import event_time_now
+from .retrying import Retrying
 from .store import Store
 from .workers import new_worker_id
-
-log = logging.getLogger(__name__)
 
 ALERTS_KEPT = 100_000
 Verdict = Literal["fraud", "legitimate"]
 _BLOCK_SECONDS = 1.0
-_RETRY_SECONDS = 0.5
 
 
 class AlertQueue:
@@ -46,18 +43,12 @@ class AlertQueue:
 
     def __iter__(self) -> Iterator[Alert]:
         """Alerts one by one, oldest first, without end. It waits while Redis is away."""
-        away = False
+        retrying = Retrying()
         while True:
-            try:
+            taken: list[Alert] = []
+            with retrying:
                 taken = self.take(wait=_BLOCK_SECONDS)
-            except ServerUnavailable as error:
-                if not away:
-                    log.warning("Waiting: %s", error)
-                away = True
-                time.sleep(_RETRY_SECONDS)
-            else:
-                away = False
-                yield from taken
+            yield from taken
 
     def take(self, count: int = 1, *, largest_first: bool = False, wait: float = 0.0) -> list[Alert]:
         """Up to ``count`` alerts that nobody in the group is working on, waiting up to ``wait`` seconds for one."""

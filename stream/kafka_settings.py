@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..domain import TauwatchError
 from .log import Log
+from .names import DEFAULT_NAME
 
 SESSION_MS = 10_000
 """How long a dead scorer keeps its partitions."""
@@ -64,7 +65,7 @@ class KafkaSettings:
     servers: str
     client: str | None = None
     properties: dict[str, str] = field(default_factory=dict, repr=False)
-    name: str = "tauwatch"
+    name: str = DEFAULT_NAME
     """The pipeline's. Every consumer group that is used starts with it, so that one ACL covers them."""
 
     def connect(self) -> Log:
