@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_hexdigest
 
 from ..domain import Schema, TauwatchError
+from .history import with_history
 from .io.arrow import pc, texts, to_numpy
 from .io.raw_table import shown
 from .options import NO_CHOICES, ColumnChoices
@@ -33,10 +34,13 @@ def read_tables(
     """The files' rows one after another, under the first file's schema. Of a repeated row, the last counts."""
     tables: list[Table] = []
     for path in paths:
-        tables.append(read_table(path, schema, choices, need_labels=need_labels, extra_columns=extra_columns))
+        wanted = {"need_labels": need_labels, "extra_columns": extra_columns}
+        tables.append(read_table(path, schema, choices, **wanted, work_out_history=False))
         schema, choices = tables[0].schema, replace(choices, ignore=(), include=(), categorical=())
-    if len(tables) == 1:
-        return tables[0]
+    return with_history(_merged(tables, paths) if len(tables) > 1 else tables[0])
+
+
+def _merged(tables: Sequence[Table], paths: Sequence[Path | str]) -> Table:
     unlabelled = [path for path, table in zip(paths, tables, strict=True) if table.frauds is None]
     if 0 < len(unlabelled) < len(tables):
         raise TauwatchError(f"{unlabelled[0]} has no label column, but other files have")
@@ -59,6 +63,7 @@ def read_tables(
         frauds=joined("frauds", False),
         label_times=joined("label_times", np.nan),
         label_maturity=joined("label_maturity", 1.0),
+        by_review=joined("by_review", False),
         sources=tuple(table.sources[0] for table in tables),
     )
     if any(table.own_ids is not None for table in tables):

@@ -11,6 +11,7 @@ class ColumnChoices:
     id_column: str | None = None
     amount_column: str | None = None
     entity_column: str | None = None
+    merchant_column: str | None = None
     label_time_column: str | None = None
     time_unit: float | None = None
     """Seconds in one unit of a numeric time column."""
@@ -19,6 +20,8 @@ class ColumnChoices:
     """Columns to use as features although the defaults leave them out."""
     categorical: tuple[str, ...] = ()
     """Codes that look like numbers."""
+    history: bool | None = None
+    """None turns it on where the cards repeat, or a merchant column is named. A bundle's schema has its own."""
     horizon: float | None = None
     timezone: str | None = None
     currency: str | None = None

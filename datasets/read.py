@@ -14,9 +14,10 @@ from ..domain import Schema, TauwatchError
 from ..domain.calendar import are_dates
 from ..domain.times import CALENDAR_STARTS, DAY, HOUR, format_time
 from .catalog.public import DATA_SETS, locate
+from .history import cards_repeat, with_history
 from .inference.extras import extra_kinds, read_extra
 from .inference.features import MAX_CATEGORIES, FeatureSelection
-from .inference.names import USUAL
+from .inference.names import HABITS, USUAL, key
 from .inference.roles import (
     Roles,
     find_roles,
@@ -25,11 +26,11 @@ from .inference.roles import (
     refuse_reserved_names,
     with_settings,
 )
-from .io.arrow import release_memory, to_numpy, whole
+from .io.arrow import matching, release_memory, to_numpy, whole
 from .io.files import open_raw_table
 from .io.numbers import read_numbers
 from .io.raw_table import Kind, RawColumn, RawTable, listed, shown
-from .io.text import read_category, read_entities, read_frauds, read_unique_ids
+from .io.text import read_category, read_entities, read_frauds, read_text, read_unique_ids
 from .io.times import read_times, spread_through_hours, time_kind, typical, with_clock
 from .options import NO_CHOICES, ColumnChoices
 from .table import Source, Table, digest
@@ -44,16 +45,19 @@ def read_table(
     *,
     need_labels: bool = False,
     extra_columns: bool = False,
+    work_out_history: bool = True,
 ) -> Table:
     """Read CSV (plain, gzipped or zipped) or Parquet, as ``schema`` or else as its columns and ``choices`` suggest.
 
-    ``extra_columns`` also keeps the columns that have no role and are not dropped.
+    ``extra_columns`` also keeps the columns that have no role and are not dropped. Unless ``work_out_history``, the
+    table has none, even if its schema does.
     """
     expected = [name for names in USUAL.values() for name in names]
     expected += filter(None, (getattr(choices, role) for role in USUAL))
     for each in [schema] if schema else [known.schema for known in DATA_SETS]:
         expected += (each.time_column, each.label_column, *each.inputs)
-    return read_raw_table(open_raw_table(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
+    table = read_raw_table(open_raw_table(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
+    return with_history(table) if work_out_history else table
 
 
 def read_raw_table(
@@ -66,6 +70,13 @@ def read_raw_table(
     if given:
         refuse_other_features(given, choices)
     schema = with_settings(given or first_schema(raw, choices), choices)
+    if given and (choices.merchant_column or choices.history) and not given.merchant_column:
+        schema = replace(
+            schema,
+            merchant_column=raw.find(
+                *([choices.merchant_column] if choices.merchant_column else USUAL["merchant_column"])
+            ),
+        )
     refuse_reserved_names(schema)
     roles = find_roles(raw, schema, choices, need_labels)
     choices = dataclasses.replace(choices, fraud_values=schema.fraud_values)
@@ -106,7 +117,10 @@ def read_raw_table(
         frauds=frauds,
         label_times=_label_times(raw_columns, roles, schema, choices, times, frauds),
         label_maturity=_label_maturity(raw_columns[roles.label_maturity], choices) if roles.label_maturity else None,
+        by_review=_by_review(raw_columns[roles.label_source]) if roles.label_source else None,
     )
+    if selection or choices.history is not None or choices.merchant_column:
+        table = _with_history_chosen(table, choices, raw.name, keep_merchant=extra_columns)
     name = digest(table)
     return dataclasses.replace(table, digest=name, sources=(Source(name, len(table)),))
 
@@ -115,7 +129,7 @@ def _role_kinds(raw: RawTable, roles: Roles) -> dict[str, Kind]:
     kinds: dict[str | None, Kind] = {name: time_kind(raw, name) for name in (*roles.time, roles.label_time) if name}
     kinds[roles.label] = "category"
     kinds[roles.amount] = kinds[roles.label_maturity] = "number"
-    kinds[roles.id] = kinds[roles.entity] = "text"
+    kinds[roles.id] = kinds[roles.entity] = kinds[roles.merchant] = kinds[roles.label_source] = "text"
     return {name: kind for name, kind in kinds.items() if name}
 
 
@@ -145,9 +159,26 @@ def _columns(
             raise TauwatchError(
                 f"{raw.name}, column {shown(name)} has {count:,} categories, and the limit is {MAX_CATEGORIES:,}"
             )
-    if schema.entity_column and roles.entity and schema.entity_column not in columns:
-        columns[schema.entity_column] = whole(read_entities(raw_columns[roles.entity]))
+    for name, column in ((schema.entity_column, roles.entity), (schema.merchant_column, roles.merchant)):
+        if name and column and name not in columns:
+            columns[name] = whole(read_entities(raw_columns[column]))
     return columns
+
+
+def _with_history_chosen(table: Table, choices: ColumnChoices, file: str, keep_merchant: bool) -> Table:
+    schema, columns = table.schema, table.columns
+    wanted = bool(choices.merchant_column) or cards_repeat(table) if choices.history is None else choices.history
+    if wanted and not (schema.entity_column or schema.merchant_column):
+        raise TauwatchError(f"history needs a card or a merchant, and {file} has no such column: pass --entity-column")
+    if wanted:
+        by_key = {key(name): name for name in schema.categorical}
+        habits = [*(by_key[name] for name in map(key, HABITS) if name in by_key), *schema.categorical]
+        others = (name for name in habits if name not in (schema.entity_column, schema.merchant_column))
+        return dataclasses.replace(table, schema=replace(schema, history=True, habit_column=next(others, None)))
+    if schema.merchant_column in set(columns.column_names) - set(schema.inputs) and not keep_merchant:
+        columns = columns.drop_columns(schema.merchant_column)
+    schema = replace(schema, history=False, merchant_column=None, habit_column=None)
+    return dataclasses.replace(table, schema=schema, columns=columns)
 
 
 def _event_times(
@@ -196,6 +227,10 @@ def _label_times(
     column.refuse(frauds & (known < times - DAY), "is earlier than its transaction")
     # A date alone is midnight, which can be just before the transaction.
     return np.maximum(known, times)
+
+
+def _by_review(column: RawColumn) -> NDArray[np.bool_]:
+    return matching(whole(read_text(column)), "^review$")
 
 
 def _label_maturity(column: RawColumn, choices: ColumnChoices) -> NDArray[np.float64]:

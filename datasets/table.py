@@ -14,7 +14,7 @@ from ..domain.transactions import hash_ids
 from .inference.names import key
 from .io.arrow import from_numpy, matching, pc, text, texts, to_numpy, whole
 
-_PER_ROW = ("columns", "times", "rows", "own_ids", "frauds", "label_times", "label_maturity")
+_PER_ROW = ("columns", "times", "rows", "own_ids", "frauds", "label_times", "label_maturity", "by_review", "history")
 
 
 class Source(NamedTuple):
@@ -28,7 +28,7 @@ class Source(NamedTuple):
 class Table:
     schema: Schema
     columns: pa.Table
-    """The features, amount and entity under the schema's names, and any other columns that were asked for.
+    """The features, amount, entity and merchant under the schema's names, and any other columns that were asked for.
 
     Numeric features and the amount are float64, categorical features are dictionary-encoded text, and the entity
     is text. Null is missing. The label, the id, the times and dropped columns are never here.
@@ -44,8 +44,12 @@ class Table:
     """When each label became known; NaN where the file does not say."""
     label_maturity: NDArray[np.float64] | None = None
     """Each row's label maturity, from 0 to 1. It is under 1 for a recent row whose chargeback may yet come."""
+    by_review: NDArray[np.bool_] | None = None
+    """Which labels are an analyst's verdict, and no chargeback."""
     sources: tuple[Source, ...] = ()
     """The files, in the order in which ``rows`` counts through them."""
+    history: NDArray[np.float32] | None = None
+    """Where the schema has history: that of each row, among all the rows that were read."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -53,7 +57,7 @@ class Table:
     def take(self, rows: NDArray[np.intp]) -> Table:
         indexes = from_numpy(np.asarray(rows, np.int64))
         taken = {
-            name: values.take(rows if isinstance(values, np.ndarray) else indexes)
+            name: values.take(rows, axis=0) if isinstance(values, np.ndarray) else values.take(indexes)
             for name in _PER_ROW
             if (values := getattr(self, name)) is not None
         }
@@ -92,7 +96,8 @@ class Table:
         amounts = np.full(len(self), np.nan, np.float32)
         if schema.amount_column in self.columns.column_names:
             amounts[:] = to_numpy(self.columns[schema.amount_column])
-        return Transactions(self.times, numbers, tuple(map(self._categories, schema.categorical)), amounts)
+        categories = tuple(map(self._categories, schema.categorical))
+        return Transactions(self.times, numbers, categories, amounts, self.history)
 
     def _categories(self, name: str) -> Categories:
         column = whole(self.columns[name])

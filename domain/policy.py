@@ -90,6 +90,10 @@ class Calibration(Struct, frozen=True):
     def probability(self, scores: Floats) -> NDArray[np.float64]:
         return 0.5 + 0.5 * np.tanh((self.slope * log_odds(scores) + self.intercept) / 2)
 
+    def rescaled(self, scores: Floats) -> NDArray[np.float64]:
+        """The scores whose `log_odds` are the calibrated ones."""
+        return np.clip((1 + 2 * _SCORE_MARGIN) * self.probability(scores) - _SCORE_MARGIN, 0, 1)
+
 
 class Limits(Struct, frozen=True):
     """No threshold is chosen or recommended that breaks these."""

@@ -1,6 +1,9 @@
 """What a table's columns mean."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from .policy import Costs
 from .times import DAY
@@ -38,15 +41,38 @@ class Schema(Struct, frozen=True, kw_only=True):
     currency: str = ""
     horizon: float = DEFAULT_HORIZON
     """The age, in seconds, at which a transaction with no label counts as legitimate."""
+    history: bool = False
+    """Whether the model also sees what the card did before, and the known frauds of the card and the merchant."""
+    merchant_column: str | None = None
+    """With history: a second key, such as a shop, a terminal or a payee."""
+    habit_column: str | None = None
+    """With history: the categorical feature whose share of each card's transactions is kept."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
         """The columns that features are made from, in the order that every array keeps."""
         return self.numeric + self.categorical
 
+    @property
+    def history_columns(self) -> dict[str, str | None]:
+        """The columns that history is made from, by their roles."""
+        roles = self.entity_column, self.merchant_column, self.amount_column, self.habit_column
+        return dict(zip(("card", "merchant", "amount", "category"), roles, strict=True))
+
+    def for_history(self) -> Schema:
+        """With no features but those that history is made from."""
+        return replace(self, numeric=(), categorical=(self.habit_column,) if self.habit_column else ())
+
     def currency_of(self, costs: Costs) -> str:
         """What may stand beside a cost at these prices. Amounts are always in ``currency``."""
         return self.currency if costs.are_money else ""
+
+
+def shared_history(schemas: Sequence[Schema]) -> Schema | None:
+    """One history for several models: each role has the column of the first schema that names one."""
+    roles = "entity_column", "merchant_column", "amount_column", "habit_column"
+    columns = {role: next(filter(None, (getattr(schema, role) for schema in schemas)), None) for role in roles}
+    return replace(schemas[0], **columns).for_history() if schemas else None
 
 
 def month_seconds(horizon: float) -> float:

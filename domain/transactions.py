@@ -26,13 +26,16 @@ class Transactions:
     """One for each of ``Schema.categorical``."""
     amounts: NDArray[np.float32]
     """NaN where the amount is missing."""
+    history: NDArray[np.float32] | None = None
+    """What came before each, in the columns of `tauwatch.history`. Without it, every card is new."""
 
     def __len__(self) -> int:
         return len(self.times)
 
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_] | slice) -> Transactions:
         categories = tuple(Categories(column.codes[rows], column.values) for column in self.categories)
-        return Transactions(self.times[rows], self.numbers[rows], categories, self.amounts[rows])
+        history = None if self.history is None else self.history[rows]
+        return Transactions(self.times[rows], self.numbers[rows], categories, self.amounts[rows], history)
 
 
 def hash_ids(ids: Iterable[str]) -> NDArray[np.uint64]:

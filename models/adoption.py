@@ -51,7 +51,9 @@ def bundle_from_sklearn(
             f"the forest was fitted on other columns than `features`: {', '.join(forest.feature_names)}"
         )
     raw = memory_table("the validation table", pa.Table.from_pandas(validation, preserve_index=False))
-    roles = read_raw_table(raw, None, dataclasses.replace(columns, include=names), need_labels=True).schema
+    roles = read_raw_table(
+        raw, None, dataclasses.replace(columns, include=names, history=False), need_labels=True
+    ).schema
     schema = replace(roles, numeric=names, categorical=())
     table = read_raw_table(raw, schema, columns, need_labels=True)
 

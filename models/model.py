@@ -6,6 +6,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from .cold_start import ColdStartPair
 from .trees.forest import Forest
 
 
@@ -14,9 +15,14 @@ class Model(Protocol):
 
     kind: ClassVar[str]
     """Its key in `MODEL_KINDS`."""
-    n_features: int
-    base_rate: float
-    """The score before any feature is looked at."""
+
+    @property
+    def n_features(self) -> int: ...
+
+    @property
+    def base_rate(self) -> float:
+        """The score before any feature is looked at."""
+        ...
 
     def score(self, inputs: NDArray[np.float32], /) -> NDArray[np.float64]:
         """A score from 0 to 1 for each row, higher for a likelier fraud. NaN in ``inputs`` is a missing value."""
@@ -31,5 +37,7 @@ class Model(Protocol):
         ...
 
 
-MODEL_KINDS: dict[str, Callable[[Mapping[str, np.ndarray]], Model]] = {Forest.kind: Forest.from_arrays}
+MODEL_KINDS: dict[str, Callable[[Mapping[str, np.ndarray]], Model]] = {
+    kind.kind: kind.from_arrays for kind in (Forest, ColdStartPair)
+}
 """For each kind of model, the inverse of its `arrays`."""

@@ -11,18 +11,20 @@ from numpy.typing import NDArray
 
 from ..domain import BadRecord, Schema, TauwatchError, Transactions
 from ..domain.calendar import zone
-from ..domain.columns import as_float32, overflows, to_transactions
+from ..domain.columns import as_float32, as_text, overflows, to_transactions
 from ..domain.times import CALENDAR_STARTS, parse_time
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Record = Mapping[str, Any]
+Keys = list[list[str] | None]
+"""The cards and the merchants, where a model with history has them. "" is a missing one."""
 _NUMBERS = frozenset({int, float, bool, type(None), np.float64})
 _TEXTS = _NUMBERS | {str}
 
 
-def from_dicts(records: Sequence[Record], schema: Schema) -> Transactions:
+def from_dicts(records: Sequence[Record], schema: Schema) -> tuple[Transactions, Keys]:
     """Dicts are read as a DataFrame is. Those that a topic could hold need no parsing, and so are spared its cost."""
     # A DataFrame would fill a field that only some records lack with missing values.
     needed = {name for name in schema.inputs if isinstance(records[0], Mapping) and name in records[0]}
@@ -31,17 +33,19 @@ def from_dicts(records: Sequence[Record], schema: Schema) -> Transactions:
             raise BadRecord(f"row {row} is a {type(record).__name__}: give dicts, or a pandas DataFrame")
         if not needed <= record.keys():
             raise BadRecord(f"row {row} has no field {min(needed - record.keys())!r}; write None for a missing value")
-    if len(needed) == len(schema.inputs) and (times := _plain_times(records, schema)) is not None:
+    names = _key_columns(schema)
+    has_all = len(needed) == len(schema.inputs) and all(name in records[0] for name in names if name)
+    if has_all and (times := _plain_times(records, schema)) is not None:
         columns = _DictColumns(records)
         with suppress(OverflowError):
             if columns.are_plain(schema) and not overflows(found := to_transactions(columns, schema, times), schema):
-                return found
+                return found, [[as_text(key) or "" for key in columns.values(name)] if name else None for name in names]
     import pandas as pd
 
     return from_frame(pd.DataFrame(list(map(dict, records)), dtype=object), schema)
 
 
-def from_frame(frame: pd.DataFrame, schema: Schema) -> Transactions:
+def from_frame(frame: pd.DataFrame, schema: Schema) -> tuple[Transactions, Keys]:
     """The frame is read as a file is, but for its ids and labels, which have no bearing on a decision."""
     import pyarrow as pa
 
@@ -57,7 +61,14 @@ def from_frame(frame: pd.DataFrame, schema: Schema) -> Transactions:
     except pa.ArrowException as error:
         raise TauwatchError(f"the table has a column that cannot be read: {error}") from None
     table = memory_table("the table", pa.table(columns, [name for name, _ in kept]))
-    return read_raw_table(table, replace(schema, entity_column=None)).transactions()
+    read = read_raw_table(table, schema if schema.history else replace(schema, entity_column=None))
+    names = [name if name in read.columns.column_names else None for name in _key_columns(schema)]
+    keys = [read.columns[name].cast("string").fill_null("").to_pylist() if name else None for name in names]
+    return read.transactions(), keys
+
+
+def _key_columns(schema: Schema) -> tuple[str | None, str | None]:
+    return (schema.entity_column, schema.merchant_column) if schema.history else (None, None)
 
 
 def _plain_times(records: Sequence[Record], schema: Schema) -> NDArray[np.float64] | None:

@@ -1,22 +1,32 @@
 """From transactions to decisions, with no I/O. `consume`, `score`, `backtest` and training all decide here."""
 
 import logging
+import threading
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import Action, Categories, Decisions, LedgerBlock, Policy, TauwatchError, Transactions
+from ..domain import Action, Categories, Decisions, Label, LedgerBlock, Policy, TauwatchError, Transactions
+from ..domain.calendar import zone
 from ..domain.columns import as_text
+from ..domain.labels import label_rows
 from ..domain.ledger import drift_sample
+from ..domain.times import parse_time
 from ..domain.transactions import hash_ids
+from ..history.events import Events, checksums, hash_keys, make_events
 from .bundle.bundle import Bundle
-from .records import Record, from_dicts, from_frame
+from .records import Keys, Record, from_dicts, from_frame
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ..datasets import Table
+    from ..history.state import History
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +57,33 @@ class Scorer:
         self.bundle = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
         self.policy = policy or self.bundle.policy
         self._has_warned = False
+        self._lock = threading.Lock()
+        self._unnamed = 0
+
+    @cached_property
+    def _history(self) -> History:
+        from ..history.state import History  # loads the compiler
+
+        return History()
+
+    def warm(self, past: Table | str | PathLike[str]) -> None:
+        """Add earlier transactions, with their frauds, to the history that `decide` keeps."""
+        from ..datasets import Table
+        from ..datasets.history import past_of, read_past
+
+        schema = self.bundle.schema
+        if not schema.history:
+            raise TauwatchError("there is nothing to warm, since this model uses no history")
+        events, chargebacks = past_of(past) if isinstance(past, Table) else read_past(past, schema)
+        with self._lock:
+            self._history.add(events)
+            self._history.add_labels(chargebacks)
+
+    def add_chargeback(self, transaction_id: str | int, event_time: str | float, is_fraud: bool = True) -> None:
+        """One for a transaction of the history, and when it came. One that is no fraud is a reversal."""
+        time = parse_time(event_time, zone(self.bundle.schema.timezone))
+        with self._lock:
+            self._history.add_labels(label_rows([Label(str(transaction_id), is_fraud, time, "chargeback")]))
 
     @overload
     def decide(self, records: pd.DataFrame) -> pd.DataFrame: ...
@@ -60,7 +97,8 @@ class Scorer:
     def decide(self, records: Any) -> Any:
         """A decision for one dict, a list of them for several, or a DataFrame of them for a pandas DataFrame.
 
-        A record that cannot be read raises `TauwatchError`, which names it.
+        A record that cannot be read raises `TauwatchError`, which names it. If the model uses history, the records
+        become a part of it.
         """
         schema = self.bundle.schema
         id_names = [name for name in ("transaction_id", schema.id_column) if name]
@@ -72,9 +110,9 @@ class Scorer:
             raise TauwatchError(f"give dicts or a pandas DataFrame, not a {type(records).__name__}")
         if not (records := list(records)):
             return []
-        transactions = from_dicts(records, schema)
+        transactions, keys = from_dicts(records, schema)
         ids = [next((as_text(record[name]) for name in id_names if name in record), None) for record in records]
-        scores, actions = self._score_and_warn(transactions)
+        scores, actions = self._score_and_warn(transactions, ids, keys)
         threshold, model = self.policy.threshold, self.bundle.metadata.id
         return [
             Decision(transaction_id=id, event_time=time, score=score, action=action, threshold=threshold, model=model)
@@ -84,9 +122,21 @@ class Scorer:
         ]
 
     def score(self, transactions: Transactions) -> Decisions:
-        """The same as `decide`, in columns."""
+        """The same as `decide`, in columns, with the history that the transactions bring along."""
         scores = self.bundle.score(transactions)
         return Decisions(scores, self.policy.actions(scores, transactions.amounts))
+
+    def score_after(
+        self, history: History, events: Events, transactions: Transactions, tentatively: bool = False
+    ) -> tuple[Transactions, Decisions]:
+        """Add the transactions to a history, in their order. Their ``events`` are given the scores."""
+        observed = history.observe(events, tentatively)
+        transactions = replace(transactions, history=observed.history)
+        scores = self.bundle.score(transactions)
+        if self.bundle.schema.history:
+            events["score"], events["checksum"] = scores, checksums(events, transactions)
+            scores = np.where(history.keep_scores(observed, events), events["score"], scores)
+        return transactions, Decisions(scores, self.policy.actions(scores, transactions.amounts))
 
     def ledger_block(
         self,
@@ -121,12 +171,25 @@ class Scorer:
         self.score(blank)
         self.bundle.feature_bins(blank)
         self.bundle.reasons(blank.take(slice(1)))
+        if schema.history:
+            from ..history.state import load_compiled_code
 
-    def _score_and_warn(self, transactions: Transactions) -> Decisions:
+            load_compiled_code()
+
+    def _score_and_warn(self, transactions: Transactions, ids: Sequence[str | None], keys: Keys) -> Decisions:
         if not self._has_warned and (unseen := self.bundle.unseen_categories(transactions)):
             self._has_warned = True
             log.warning(UNSEEN_CATEGORIES, f"{unseen:,}")
-        return self.score(transactions)
+        if not self.bundle.schema.history:
+            return self.score(transactions)
+        cards, merchants = (None if values is None else hash_keys(values) for values in keys)
+        with self._lock:
+            first, self._unnamed = self._unnamed, self._unnamed + len(ids)
+            hashes = hash_ids(f"\0{row}" if id is None else id for row, id in enumerate(ids, first))
+            events = make_events(self.bundle.schema, transactions, hashes, cards, merchants)
+            order = transactions.times.argsort(kind="stable")
+            scores, actions = self.score_after(self._history, events[order], transactions.take(order))[1]
+        return Decisions(scores[back := order.argsort()], actions[back])
 
     def _decide_frame(self, frame: pd.DataFrame, id_names: list[str]) -> pd.DataFrame:
         import pandas as pd
@@ -135,9 +198,10 @@ class Scorer:
             return pd.DataFrame(index=frame.index, columns=list(Decision.__annotations__))
         # The time or the id is often the index.
         table = frame.reset_index([name for name in frame.index.names if name is not None and name not in frame])
-        transactions = from_frame(table, self.bundle.schema)
-        scores, actions = self._score_and_warn(transactions)
+        transactions, keys = from_frame(table, self.bundle.schema)
         ids = next((table[name].map(as_text, "ignore").array for name in id_names if name in table), None)
+        named = [None] * len(table) if ids is None else ids.to_numpy(object, na_value=None).tolist()
+        scores, actions = self._score_and_warn(transactions, named, keys)
         columns = (
             ids,
             transactions.times,

@@ -39,8 +39,8 @@ def outgoing(table: Table, asked: Sequence[str]) -> tuple[Table, Withheld]:
             f"--send cannot take {listed(absent)}: the columns that can be sent are {listed(list(columns), most=40)}"
         )
     as_it_is = {key(name) for name in (*schema.inputs, schema.amount_column, *asked) if name}
-    entity = schema.entity_column or ""
-    spare = [name for name in columns if key(name) not in as_it_is and name != entity]
+    entity, merchant = schema.entity_column or "", schema.merchant_column or ""
+    spare = [name for name in columns if key(name) not in as_it_is and name not in (entity, merchant)]
     left_out, thinned, replaced = [], [], []
     if spare:
         rows = judged_rows(len(table))
@@ -55,9 +55,10 @@ def outgoing(table: Table, asked: Sequence[str]) -> tuple[Table, Withheld]:
             columns[name] = values if is_number else _only(judgement.usual, values)
             if columns[name].null_count > values.null_count:
                 thinned.append(name)
-    if entity in columns and key(entity) not in as_it_is and not _are_serial_numbers(whole(columns[entity])):
-        columns[entity] = _pseudonyms(columns[entity])
-        replaced.append(entity)
+    for name in (entity, merchant):  # a payee may be a person
+        if name in columns and key(name) not in as_it_is and not _are_serial_numbers(whole(columns[name])):
+            columns[name] = _pseudonyms(columns[name])
+            replaced.append(name)
     names = [name for name in table.columns.column_names if name in columns]
     sent = pa.Table.from_arrays([columns[name] for name in names], names)
     return replace(table, columns=sent), Withheld(tuple(left_out), tuple(thinned), tuple(replaced))

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..datasets.history import key_hashes
 from ..domain import Clock, Label, ProgressMark, TauwatchError
 from ..domain.times import DAY
+from ..history.events import NOBODY, first_time_needing
 from ..stream.kafka.base import Broker, Closing, Topic
 from ..stream.label_topic import read_label_topic
 from ..stream.names import Topics
@@ -65,6 +67,7 @@ class Replay(Closing):
         """``store`` is needed where labels depend on alerts: with a reviewer, or where alerts decline."""
         self._plan, self._kafka, self._store, self._speed, self._clock = plan, kafka, store, speed, clock
         self._topics = Topics(name)
+        self._by_card = plan.schema.history and plan.schema.entity_column in plan.traffic.pool.columns.column_names
         self._already_sent: set[bytes | None] = set()
         self._sent = self._settled = self._resumed = self._marked = self._find_place(name)
         create_labels_topic(kafka, name, plan.schema.horizon)
@@ -136,7 +139,7 @@ class Replay(Closing):
         log.info("Carrying on after %s transactions", f"{before.rows:,}")
         self._already_sent = set(map(encode_label, found.labels))
         if transactions := kafka.describe(self._topics.transactions):
-            reach = _ROWS_PAST_A_MARK // transactions.partitions + CHUNK_ROWS
+            reach = _ROWS_PAST_A_MARK // (1 if self._by_card else transactions.partitions) + CHUNK_ROWS
             self._already_sent.update(kafka.tail(self._topics.transactions, reach))
         return _Point(before.rows, before.clock)
 
@@ -146,7 +149,10 @@ class Replay(Closing):
         due = until
         if self._speed < math.inf:
             due = min(due, max(self._resumed.time, times[0]) + (self._clock.time() - self._started_at) * self._speed)
-        rows = max(sent.rows, min(int(np.searchsorted(times, due, side="right")), sent.rows + CHUNK_ROWS))
+        most = sent.rows + CHUNK_ROWS
+        if self._store and self._plan.schema.history:  # scorers wait for a day's chargebacks, and those for them
+            most = min(most, int(np.searchsorted(times, first_time_needing(sent.time))))
+        rows = max(sent.rows, min(int(np.searchsorted(times, due, side="right")), most))
         return _Point(
             rows, max(sent.time, until) if rows == len(times) else max(sent.time, float(min(due, times[rows])))
         )
@@ -157,7 +163,9 @@ class Replay(Closing):
         positions = np.arange(self._sent.rows, stop)
         table, ids = self._plan.traffic.table(positions), self._plan.traffic.ids(positions)
         values = encode_records(ids, table.times, table.columns)
-        records = zip((positions % self._partitions).tolist(), map(str.encode, ids), values, strict=True)
+        cards = key_hashes(table, table.schema.entity_column) if self._by_card else None
+        places = positions if cards is None else np.where(cards == NOBODY, positions.astype(np.uint64), cards)
+        records = zip((places % self._partitions).tolist(), map(str.encode, ids), values, strict=True)
         return (
             compress(records, (value not in self._already_sent for value in values)) if self._already_sent else records
         )
@@ -174,7 +182,8 @@ class Replay(Closing):
 
     def _say_still_running(self) -> None:
         overdue = self._clock.time() - self._marked_at > _MARK_SECONDS
-        if overdue or self._settled.rows - self._marked.rows >= CHUNK_ROWS:
+        is_new_day = self._plan.schema.history and self._settled.time // DAY > self._marked.time // DAY
+        if overdue or is_new_day or self._settled.rows - self._marked.rows >= CHUNK_ROWS:
             self._send_labels([], [self._plan.labels.last_mark(self._settled.time)])
 
     def _send_labels(self, labels: list[Label], marks: list[ProgressMark], paused: bool = False) -> None:

@@ -44,8 +44,14 @@ def store(servers):
 
 @pytest.fixture(scope="session")
 def cards(tmp_path_factory):
-    """A small file of synthetic card payments, and a bundle trained on its first half."""
+    """A small file of synthetic card payments, and a bundle without history that is trained on its first half."""
     return Cards(tmp_path_factory.mktemp("cards"))
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    """The same with history: cards are stolen, and terminals compromised."""
+    return Cards(tmp_path_factory.mktemp("shop"), history=True)
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ from ..stream.redis.client import Store
 from ..stream.redis.deployments import Deployments
 from ..util.text import threshold_text
 from .backtest import backtest
+from .warm_start import warm_for_replay
 
 log = logging.getLogger(__name__)
 
@@ -97,6 +98,7 @@ def _stream(plan: Plan, bundle: Bundle, kafka: MemoryBroker, store: Store) -> No
     # As in life, the newest transactions still wait for their labels when the demo ends.
     end = float(plan.traffic.times[-1])
     replay = Replay(plan, kafka, store.name, clock=clock)
+    warm_for_replay(plan, kafka, store)
     scorer, monitor = ScoringService(kafka, store, clock=clock), MonitorService(kafka, store, {}, clock=clock)
     with tqdm(total=len(plan.traffic), desc="Streaming", unit=" transactions", leave=False, disable=None) as progress:
         while not replay.has_passed(end):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..consumer.monitoring.label_intake import LabelIntake
 from ..datasets import write_table
-from ..datasets.inference.names import LABEL_MATURITY, LABEL_TIME, TIME
+from ..datasets.inference.names import LABEL_MATURITY, LABEL_SOURCE, LABEL_TIME, TIME
 from ..datasets.io.arrow import from_numpy, to_numpy
 from ..domain import Schema, Snapshot, TauwatchError
 from ..domain.transactions import hash_ids
@@ -91,6 +91,9 @@ def export(
     table = past.table.append_column(schema.label_column, from_numpy(frauds.astype(np.int8)))
     table = table.append_column(LABEL_TIME, pa.array(label_times, mask=np.isnan(label_times)))
     table = table.append_column(LABEL_MATURITY, from_numpy(maturity))
+    charged = np.isin(past.ids, labels["id"][labels["is_chargeback"]])
+    sources = pa.array(np.where(charged, "chargeback", "review"), pa.string(), mask=np.isnan(label_times))
+    table = table.append_column(LABEL_SOURCE, sources)
     write_table((table.slice(first, _WRITTEN_ROWS) for first in range(0, len(table), _WRITTEN_ROWS)), path)
     return Exported(len(table), int(frauds.sum()), int((maturity < 1).sum()), checkpoint.reading.unreadable, missing)
 

@@ -8,12 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from ..datasets.history import table_events
 from ..datasets.table import Table
-from ..domain import DeployedModel, Deployment, Flag, LedgerBlock, ThresholdChange
+from ..domain import Decisions, DeployedModel, Deployment, Flag, LedgerBlock, ThresholdChange, Transactions
 from ..domain.labels import label_rows
-from ..domain.transactions import hash_entities
+from ..domain.times import DAY
+from ..domain.transactions import hash_entities, hash_ids
+from ..history.events import Events
+from ..history.state import History
 from ..models import Bundle, Scorer
 from ..monitor import Monitor, MonitorSettings
+from ..producer.simulation.history import history_before
+from ..producer.simulation.labels import LabelSimulator
 from ..producer.simulation.plan import Plan
 
 StrategyName = Literal["keep", "follow", "auto"]
@@ -38,15 +44,18 @@ class OfflinePipeline:
         self._blocks: list[LedgerBlock] = []
         self.frauds, scorer = traffic.frauds, Scorer(bundle)
         self.scores = np.empty(len(traffic))
-        firsts = range(0, len(traffic), _CHUNK_ROWS)
-        for first in tqdm(firsts, "Scoring", unit_scale=_CHUNK_ROWS, unit=" rows", delay=2, leave=False):
-            positions = np.arange(first, min(first + _CHUNK_ROWS, len(traffic)))
-            table = traffic.table(positions)
+        history = history_before(traffic, plan.options) if bundle.schema.history else None
+        for positions in tqdm(_chunks(plan), "Scoring", unit=" chunks", delay=2, leave=False):
+            table, ids = traffic.table(positions), traffic.ids(positions)
             transactions = table.transactions()
-            decisions = scorer.score(transactions)
+            if history is None:
+                decisions = scorer.score(transactions)
+            else:
+                events = table_events(table, hash_ids(ids))
+                decisions = _score_with_chargebacks(scorer, history, events, transactions, plan.labels, positions[0])
             self.scores[positions] = decisions.scores
             entities = _entities(table, frauds_only=not plan.options.review_error)
-            block = scorer.ledger_block(self._start.revision, traffic.ids(positions), entities, transactions, decisions)
+            block = scorer.ledger_block(self._start.revision, ids, entities, transactions, decisions)
             cuts = np.searchsorted(table.times, plan.labels.boundaries)
             self._blocks += block.split(np.unique(cuts[(cuts > 0) & (cuts < len(positions))]).tolist())
         self.amounts = np.concatenate([block.amounts for block in self._blocks])
@@ -104,6 +113,31 @@ class OfflinePipeline:
     def _deploy(self, run: Run, deployment: Deployment) -> None:
         run.history.append(deployment)
         run.monitor.use(deployment, self._models)
+
+
+def _chunks(plan: Plan) -> list[NDArray[np.intp]]:
+    """Where alerts prevent chargebacks, a day's history depends on the decisions of the day before."""
+    times, cuts = plan.traffic.times, np.arange(_CHUNK_ROWS, len(plan.traffic), _CHUNK_ROWS)
+    if plan.schema.history and plan.labels.alerts_prevent_chargebacks:
+        cuts = np.union1d(cuts, np.flatnonzero(np.diff(times // DAY)) + 1)
+    return np.split(np.arange(len(times)), cuts)
+
+
+def _score_with_chargebacks(
+    scorer: Scorer, history: History, events: Events, transactions: Transactions, labels: LabelSimulator, first: int
+) -> Decisions:
+    """For the traffic from a position on. Payments are declined at the model's own threshold, under any strategy."""
+    stop = first + len(events)
+    if not labels.alerts_prevent_chargebacks:
+        history.add_labels(label_rows(labels.chargebacks_of(first, stop)))
+    decisions = scorer.score_after(history, events, transactions)[1]
+
+    def were_alerted(ids: list[str]) -> list[bool]:
+        return decisions.alerts[[labels.fraud_positions[id] - first for id in ids]].tolist()
+
+    if labels.alerts_prevent_chargebacks:
+        history.add_labels(label_rows(labels.chargebacks_of(first, stop, were_alerted)))
+    return decisions
 
 
 def _entities(table: Table, frauds_only: bool) -> NDArray[np.uint32] | None:

@@ -74,7 +74,7 @@ class _Reader:
         self._changes, self._retried = read_mappings(store)
         active = self._schemas[0]
         self._numbers = list(filter(None, (*active.numeric, active.amount_column)))
-        self._texts = list(filter(None, (*active.categorical, active.entity_column, *extras)))
+        self._texts = list(filter(None, (*active.categorical, active.entity_column, active.merchant_column, *extras)))
         self._decoders = cache(self._make_decoders)
 
     def tables(self, records: Records) -> Iterator[tuple[int, pa.Table]]:

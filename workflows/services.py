@@ -110,13 +110,17 @@ class Pipeline:
         *,
         mapping: MappingOptions = _AS_STORED,
         start: str | float | None = None,
+        warm: str | PathLike[str] | None = None,
         skip_gap: bool = False,
         until_drained: bool = False,
         stop: threading.Event | None = None,
         on_start: Callable[[], object] = lambda: None,
         listener: Listener | None = None,
     ) -> int:
-        """Score transactions and write their alerts. Returns how many records this scorer read."""
+        """Score transactions and write their alerts. Returns how many records this scorer read.
+
+        ``warm`` is a file of earlier transactions, or "topic".
+        """
         from ..consumer.scoring.service import ScoringService
 
         kafka, store, bundle, start = self.kafka, self.store, self._bundle(model), parse_start(start)
@@ -132,6 +136,11 @@ class Pipeline:
         Deployments(store).deploy_if_new(bundle.metadata, bundle.to_bytes())
         save_mapping(store, "transactions", chosen)
         with ScoringService(kafka, store, start or "earliest", skip_gap) as service:
+            if warm:
+                from .warm_start import warm_start
+
+                service.settle_start()
+                warm_start(kafka, store, warm)
             serve(service, store, listener, stop or threading.Event(), until_drained, on_start)
         return service.heartbeat.total
 
@@ -152,7 +161,7 @@ class Pipeline:
         policy = priced(bundle.metadata, set_prices(deployments.history())).policy
         if (deployed := deployments.latest()) and deployed.active.model == bundle.metadata.id:
             policy = deployed.active.policy
-        return dry_run(self.kafka, Scorer(bundle, policy), chosen, starts, _DRY_RUN_RECORDS)
+        return dry_run(self.kafka, self.store, Scorer(bundle, policy), chosen, starts, _DRY_RUN_RECORDS)
 
     def monitor(
         self,

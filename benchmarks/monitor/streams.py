@@ -10,13 +10,13 @@ from clock import PER_DAY, STEP
 from population import population
 from worlds import World, rung_costs
 
+from tauwatch.datasets.chargebacks import chargeback_delays
 from tauwatch.domain import Costs, ModelMetadata, Policy, Schema
 from tauwatch.domain.times import DAY
 from tauwatch.models.rows import LabelledScores
 from tauwatch.models.thresholds.calibration import fit_calibration
 from tauwatch.models.thresholds.validation_sample import make_reference
 from tauwatch.monitor.aggregates.grid import candidate_thresholds
-from tauwatch.producer.simulation.labels import chargeback_delays
 
 LONGEST_DELAY = 30 * DAY
 WARM_UP, END = 40 * PER_DAY, 70 * PER_DAY

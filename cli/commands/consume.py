@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 @click.option("--field", "paths", type=MAPPING, multiple=True, help="Where a field is, as in amount=payment.total.")
 @click.option("--time-unit", type=TIME_UNIT, help="Of event times that are numbers.  [default: s]")
 @click.option("--alert-fields", type=NAMES, help="Columns that alerts carry too. They are stored in Redis.")
+@click.option("--warm", metavar="topic|FILE", help="Start the history from the topic's past, or that and a file.")
 @click.option("--dry-run", is_flag=True, help="Show what would become of the next records, and change nothing.")
 @metrics_options
 @until_drained_option
@@ -46,6 +47,7 @@ def consume(
     paths: tuple[tuple[str, str], ...],
     time_unit: str | None,
     alert_fields: tuple[str, ...] | None,
+    warm: str | None,
     dry_run: bool,
     listener: Listener | None,
     until_drained: bool,
@@ -73,6 +75,7 @@ def consume(
         model,
         mapping=mapping,
         start=start,
+        warm=warm,
         skip_gap=skip_gap,
         until_drained=until_drained,
         stop=stop,

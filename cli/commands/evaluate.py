@@ -9,7 +9,7 @@ import msgspec
 
 from ...datasets.options import ColumnChoices
 from ...util.files import replacing
-from ..options.columns import column_options
+from ..options.columns import training_column_options
 from ..options.common import INPUT_FILE, NAMES, json_option, print_json
 from ..options.training import read_options, training_options
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 @click.option("--full", is_flag=True, help="Run every model on every split, and not only four.")
 @json_option
 @training_options(None, "What fits the forests.  [default: xgboost where it is installed, else sklearn]")
-@column_options
+@training_column_options
 def evaluate(
     file: Path,
     out: Path,

@@ -80,6 +80,10 @@ def replay(
         else:
             click.echo("This replay has finished before, so nothing was sent.")
         return
+    if plan.schema.history and len(plan.traffic.earlier) and not sending.rows_sent:
+        from ...workflows.warm_start import warm_for_replay
+
+        warm_for_replay(plan, servers.kafka(), servers.store())
     pace = f"at {speed:,.10g} times real time, which takes {format_duration(sending.seconds_left())}"
     log.info("Sending %s transactions %s", f"{total:,}", pace if speed < math.inf else "as fast as Kafka takes them")
     if store:

@@ -9,7 +9,7 @@ from ...datasets.options import ColumnChoices
 from ...domain import Schema, TauwatchError
 from ...util.files import replacing
 from ...util.text import threshold_text
-from ..options.columns import column_options
+from ..options.columns import training_column_options
 from ..options.common import INPUT_FILE, OUTPUT_FILE, json_option, print_json, refuse_overwriting
 from ..options.training import read_options, training_options
 from ..render import when
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 )
 @json_option
 @training_options("sklearn", "xgboost fits the same kind of forest in seconds.")
-@column_options
+@training_column_options
 def train(
     files: tuple[Path, ...],
     out: Path,

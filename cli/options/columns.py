@@ -15,6 +15,7 @@ _MEANING = (
     click.option("--id-column", metavar="NAME", help="Its unique id."),
     click.option("--amount-column", metavar="NAME", help="Its amount."),
     click.option("--entity-column", metavar="NAME", help="Its card or account."),
+    click.option("--merchant-column", metavar="NAME", help="Its shop, terminal or payee, whose known frauds count."),
     click.option("--label-time-column", metavar="NAME", help="When its label became known."),
     click.option("--time-unit", type=click.Choice(list(_TIME_UNITS)), help="The unit of times that are numbers."),
     click.option("--ignore", type=NAMES, help="Columns that are neither used nor sent."),
@@ -27,6 +28,11 @@ _MEANING = (
     ),
     click.option("--timezone", metavar="ZONE", help="Of nights, weekends and dates that name none.  [default: UTC]"),
     click.option("--currency", metavar="CODE", help="Shown beside amounts and your own costs, as in EUR."),
+)
+_HISTORY = click.option(
+    "--history/--no-history",
+    default=None,
+    help="Whether the model sees what the card and the merchant did before.  [default: where cards repeat]",
 )
 _SPELLING = (
     click.option("--date-order", type=click.Choice(["dmy", "mdy", "ymd"]), help="Settles dates like 01/02/2024."),
@@ -42,4 +48,5 @@ def _choices(time_unit: str | None = None, **given: Any) -> ColumnChoices:
 
 
 column_options = option_group("columns", _choices, *_MEANING, *_SPELLING)
+training_column_options = option_group("columns", _choices, *_MEANING, _HISTORY, *_SPELLING)
 spelling_options = option_group("columns", _choices, *_SPELLING)

@@ -81,5 +81,5 @@ def read_plan(
 
     # Read in another zone, the rows that the model was trained on would no longer be known.
     columns = replace(columns, timezone=None) if bundle else columns
-    table = read_table(file, bundle and bundle.schema, columns, extra_columns=extra_columns)
+    table = read_table(file, bundle and bundle.schema, columns, extra_columns=extra_columns, work_out_history=False)
     return make_plan(table, bundle, traffic, send)

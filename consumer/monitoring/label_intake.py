@@ -21,8 +21,8 @@ from ...stream.redis.mappings import stored_mapping
 from ...stream.redis.monitor_state import read_label_skip
 from ...stream.serde.labels import LabelDecoder, LabelRecords, ReplayProgress
 from ...stream.serde.mapping import TopicMapping
+from ..label_follower import LabelFollower
 from .label_backfill import backfill
-from .label_follower import LabelFollower
 
 log = logging.getLogger(__name__)
 

@@ -4,22 +4,22 @@ Each commit is one Redis script that writes the ledger block, the alerts, the de
 It is refused if the offsets or the deployment in Redis are no longer those that this scorer started from.
 """
 
-from collections.abc import Callable
-
 from ...domain import Clock, LedgerBlock
-from ...stream.kafka.base import Consumer, Offsets, Records
+from ...stream.kafka.base import BATCH_RECORDS, Consumer, Offsets, Records
 from ...stream.redis.client import MAX_ALERTS_PER_COMMIT, Store
 from ...stream.redis.offsets import Advance, Progress, ScoredBatch, commit
 from ...stream.redis.workers import Heartbeat
 from .batch import BatchScorer
 from .dead_letter_limit import DeadLetterLimit
 from .event_time import EventTimes
+from .history.feed import Feed
 
 # The Python objects of more records would leave the processor's cache.
 _RECORDS_AT_ONCE = 1024
 # A trickle of quiet transactions is written in few blocks, not in a script call each. An alert never waits.
 _LINGER_SECONDS = 0.05
 _LINGER_RECORDS = 512
+_WAIT_SECONDS = 0.002
 
 
 class Refused(Exception):
@@ -32,24 +32,38 @@ class Assignment:
         store: Store,
         scoring: BatchScorer,
         progress: Progress,
-        is_replay: Callable[[], bool],
+        feed: Feed | None,
         heartbeat: Heartbeat,
         clock: Clock,
     ) -> None:
         self._store, self._scoring, self._heartbeat, self._clock = store, scoring, heartbeat, clock
         self.topic_id, self._offsets = progress.topic_id, progress.offsets
-        self._times = EventTimes(progress.times, is_replay)
+        self._times = EventTimes(progress.times, scoring.present.is_replay)
+        self._feed, self._is_busy = feed, False
         self._buffer = WriteBuffer()
         self._dead_letter_limit = DeadLetterLimit(store, scoring.deployment.active.model, scoring.counter)
 
-    def take(self, records: Records) -> None:
-        """The next records of our partitions, if any."""
+    def poll(self, consumer: Consumer, timeout: float) -> Records:
+        """With many records held, it only keeps the group from taking this scorer for dead."""
+        if not (self._feed and self._feed.order.heads):
+            return consumer.poll(BATCH_RECORDS, timeout)
+        if not self._is_busy:
+            self._clock.sleep(_WAIT_SECONDS)
+        return consumer.poll(1 if self._feed.order.has_plenty else BATCH_RECORDS, 0)
+
+    def take(self, records: Records, consumer: Consumer) -> bool:
+        """The next records of our partitions, if any. Says whether there was anything to do."""
+        fetched = len(records)
+        if self._feed:
+            records = self._feed.take(records, consumer, self._write_any)
+        self._is_busy = bool(records) or fetched > 1
         for part in records.parts(_RECORDS_AT_ONCE):
             self._score(part)
         if not records and self._dead_letter_limit.held:
             self._score(records)
         if self._buffer.records and (not records or self._buffer.is_due(self._clock.time())):
             self._write()
+        return bool(fetched or records)
 
     def write_all(self, consumer: Consumer) -> None:
         """Also moves on over offsets that hold no record. Even with nothing to write, it shows if Redis agrees."""
@@ -57,6 +71,7 @@ class Assignment:
             ours = {partition: offset for partition, offset in self._offsets.items() if partition in consumer.assigned}
             reached = ours | self._buffer.offsets
             positions = consumer.positions()
+            positions |= {part: offset for part, (offset, _) in self._feed.order.heads.items()} if self._feed else {}
             self._buffer.offsets = {part: max(offset, positions.get(part, 0)) for part, offset in reached.items()}
             self._write()
             consumer.commit({partition: self._offsets[partition] for partition in ours})
@@ -69,6 +84,8 @@ class Assignment:
         if self._dead_letter_limit.holds(records, batch, now):
             return
         if len(batch.alerts) > MAX_ALERTS_PER_COMMIT:
+            if self._scoring.replica:
+                self._scoring.replica.history.undo_last()
             for part in records.parts(MAX_ALERTS_PER_COMMIT):
                 self._score(part)
             return
@@ -79,12 +96,19 @@ class Assignment:
             self._times.add(partition, decoded.transactions.times[partitions == partition], now)
         self._buffer.add(batch, offsets, len(records), now)
 
+    def _write_any(self) -> None:
+        if self._buffer.records:
+            self._write()
+
     def _write(self) -> None:
         buffer, self._buffer = self._buffer, WriteBuffer()
         advances = {part: Advance(self._offsets[part], at, self._times[part]) for part, at in buffer.offsets.items()}
         revision, mapping = self._scoring.deployment.revision, self._scoring.mapping
-        if not commit(self._store, revision, mapping, self.topic_id, advances, buffer.joined(), self._scoring.counter):
+        done = commit(self._store, revision, mapping, self.topic_id, advances, buffer.joined(), self._scoring.counter)
+        if done is None:
             raise Refused
+        if self._scoring.replica:
+            self._scoring.replica.committed(done.history_entry, buffer.observed)
         self._offsets |= buffer.offsets
         self._heartbeat.count(buffer.records)
 
@@ -96,7 +120,7 @@ class WriteBuffer:
         self._batches: list[ScoredBatch] = []
         self._since = 0.0
         self.offsets: Offsets = {}
-        self.records = self.alerts = 0
+        self.records = self.alerts = self.observed = 0
 
     def add(self, batch: ScoredBatch, offsets: Offsets, records: int, now: float) -> None:
         if not self._batches:
@@ -105,15 +129,22 @@ class WriteBuffer:
         self.offsets |= offsets
         self.records += records
         self.alerts += len(batch.alerts)
+        self.observed += bool(batch.events)
 
     def is_due(self, now: float) -> bool:
         return self.alerts > 0 or self.records >= _LINGER_RECORDS or now - self._since > _LINGER_SECONDS
 
     def joined(self) -> ScoredBatch:
         blocks = [batch.block for batch in self._batches if batch.block]
+        keyless: dict[str, int] = {}
+        for batch in self._batches:
+            for role, count in batch.keyless.items():
+                keyless[role] = count + (keyless.get(role, 0) if count == len(batch.block or ()) else 0)
         return ScoredBatch(
             LedgerBlock.joined(blocks) if blocks else None,
             [alert for batch in self._batches for alert in batch.alerts],
             [letter for batch in self._batches for letter in batch.dead],
             sum(batch.unseen_categories for batch in self._batches),
+            events=b"".join(batch.events for batch in self._batches),
+            keyless=keyless,
         )

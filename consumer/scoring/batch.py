@@ -1,12 +1,14 @@
 """From a batch of records to what is written of it: a ledger block, alerts and dead letters."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from ...domain import Alert, Decisions, DeployedModel, LedgerBlock, Schema
+from ...domain import Alert, Clock, Decisions, DeployedModel, LedgerBlock, Schema
 from ...domain.transactions import hash_entities
 from ...models import Bundle, Scorer
 from ...stream.kafka.base import Broker, Records
@@ -17,13 +19,18 @@ from ...stream.redis.ledger import entity_key
 from ...stream.redis.offsets import ScoredBatch
 from ...stream.serde.mapping import TopicMapping
 from ...stream.serde.transactions import Decoded, TransactionDecoder
+from .event_time import Present
+from .history.records import history_fields, keyless, record_events
+from .history.replica import Replica
 
 
 class BatchScorer:
     """The pipeline's present deployment, ready to score."""
 
-    def __init__(self, kafka: Broker, store: Store, mapping: TopicMapping, before: BatchScorer | None = None) -> None:
-        """Bundles that ``before`` has loaded are not loaded again."""
+    def __init__(
+        self, kafka: Broker, store: Store, mapping: TopicMapping, before: BatchScorer | None = None, clock: Clock = time
+    ) -> None:
+        """The bundles and the history that ``before`` has loaded are not loaded again."""
         deployments = Deployments(store)
         self._entity_key = entity_key(kafka, store)
         self.deployment, self.mapping = deployments.current(), mapping
@@ -35,9 +42,20 @@ class BatchScorer:
         self._active: Scorer = _scorer(deployments, active, loaded)
         self._shadow: Scorer | None = shadow and _scorer(deployments, shadow, loaded)
         shadow_schema = self._shadow.bundle.schema if self._shadow else None
-        self._decoder = TransactionDecoder(self._active.bundle.schema, mapping, shadow_schema, mapping.alert_fields)
+        self._history_schema = deployments.history_schema()
+        extras = (*mapping.alert_fields, *history_fields(self._history_schema))
+        self._decoder = TransactionDecoder(self._active.bundle.schema, mapping, shadow_schema, extras)
+        self.present: Present = before.present if before else Present(kafka, store, clock)
+        self.replica: Replica | None = self._history_schema and ((before and before.replica) or Replica(store))
+        if self.replica:
+            self.replica.catch_up()
+
+    def times(self, records: Records) -> NDArray[np.float64]:
+        """NaN for a record that has none."""
+        return self.present.clamp(self._decoder.times(records.values))
 
     def score(self, records: Records) -> tuple[Decoded, ScoredBatch]:
+        """What it adds to the history is tentative until the replica hears that it is committed."""
         # 1. Decode. A record that cannot be read becomes a dead letter.
         decoded = self._decoder.decode(records.values)
         dead = [
@@ -47,13 +65,21 @@ class BatchScorer:
         if not decoded.ids:
             return decoded, ScoredBatch(dead=dead)
         # 2. Decide.
-        transactions = decoded.transactions
-        decisions = self._active.score(transactions)
+        schema, batch = self._active.bundle.schema, ScoredBatch(dead=dead)
+        if self.replica and self._history_schema:
+            events = record_events(decoded, schema, self._history_schema, self._entity_key)
+            events["time"], events["partition"] = self.present.clamp(events["time"]), records.partitions[decoded.rows]
+            transactions, decisions = self._active.score_after(self.replica.history, events, decoded.transactions, True)
+            decoded, batch.events = replace(decoded, transactions=transactions), events.tobytes()
+            batch.keyless = keyless(events, schema)
+        else:
+            transactions, decisions = decoded.transactions, self._active.score(decoded.transactions)
         # 3. Keep every decision for the monitor, and explain the alerts.
         entities = None if decoded.entities is None else hash_entities(decoded.entities, self._entity_key)
         block = self._active.ledger_block(self.deployment.revision, decoded.ids, entities, transactions, decisions)
-        unseen = self._active.bundle.unseen_categories(transactions)
-        return decoded, ScoredBatch(self._with_shadow(block, decoded), self._alerts(decoded, decisions), dead, unseen)
+        batch.block, batch.alerts = self._with_shadow(block, decoded), self._alerts(decoded, decisions)
+        batch.unseen_categories = self._active.bundle.unseen_categories(transactions)
+        return decoded, batch
 
     def _with_shadow(self, block: LedgerBlock, decoded: Decoded) -> LedgerBlock:
         if self._shadow is None:

@@ -13,6 +13,7 @@ from ...stream.redis.dead_letters import BATCH_OFFSETS, DeadBatch, Retry, read_d
 from ...stream.redis.offsets import commit, read_progress
 from ...stream.serde.mapping import TopicMapping
 from .batch import BatchScorer
+from .history.chargebacks import ChargebackReader
 
 _FETCHED_OFFSETS = 16 * BATCH_OFFSETS
 # Reading through fewer records than this is quicker than seeking past them.
@@ -31,6 +32,9 @@ def retry_dead_letters(kafka: Broker, store: Store, mapping: TopicMapping) -> Re
     scoring, topic_id, result = BatchScorer(kafka, store, mapping), read_progress(store).topic_id, Retried()
     listed = {(dead.partition, dead.offset): entry for entry, dead in read_dead_letters(store).items()}
     firsts = kafka.offsets(mapping.topic, "earliest") if kafka.require(mapping.topic).has_id(topic_id) else {}
+    if scoring.replica:
+        with ChargebackReader(kafka, store) as chargebacks:
+            chargebacks.read_into(scoring.replica.history)
     with kafka.consumer(mapping.topic) as consumer:
         for page in _grouped(read_dead_batches(store), _FETCHED_OFFSETS):
             fetched = _fetch(consumer, page, firsts)
@@ -42,8 +46,11 @@ def retry_dead_letters(kafka: Broker, store: Store, mapping: TopicMapping) -> Re
                 settled = positions - {(dead.partition, dead.offset) for dead in scored.dead}
                 entries = [listed[position] for position in settled & listed.keys()]
                 scored.retry = Retry([batch.entry for batch in batches], entries, len(positions) - len(records))
-                if not commit(store, scoring.deployment.revision, mapping, topic_id, {}, scored, scoring.counter):
+                done = commit(store, scoring.deployment.revision, mapping, topic_id, {}, scored, scoring.counter)
+                if done is None:
                     raise TauwatchError("the model or the dead letters changed meanwhile: run this again for the rest")
+                if scoring.replica:
+                    scoring.replica.committed(done.history_entry)
                 result.scored += len(records) - len(scored.dead)
                 result.still_dead += len(scored.dead)
                 result.gone += scored.retry.gone

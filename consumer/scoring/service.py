@@ -3,12 +3,12 @@
 import logging
 import time
 from contextlib import suppress
-from functools import cache
+from functools import partial
 
 from ...domain import Clock, ServerUnavailable, TauwatchError
 from ...stream.kafka.base import BATCH_RECORDS, Broker, Closing, Consumer, OffsetGap, Start, Topic
 from ...stream.kafka.gaps import offsets_after_gaps
-from ...stream.label_topic import last_replay, replay_is_running
+from ...stream.label_topic import replay_is_running
 from ...stream.names import Topics
 from ...stream.redis.client import Store
 from ...stream.redis.deployments import Deployments
@@ -21,6 +21,10 @@ from .assignment import Assignment, Refused
 from .batch import BatchScorer
 from .first_start import first_offsets
 from .health_check import HealthCheck, TopicChanged
+from .history.day_gate import DayGate
+from .history.feed import Feed
+from .history.sole_reader import SoleReader
+from .history.time_order import TimeOrder
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +41,7 @@ class ScoringService(Closing):
         self._kafka, self._store, self._clock = kafka, store, clock
         self._start: Start = start
         self._skip_gap = skip_gap
-        self._scoring = BatchScorer(kafka, store, stored_mapping(store, "transactions"))
+        self._scoring = BatchScorer(kafka, store, stored_mapping(store, "transactions"), clock=clock)
         self._topic = self._scoring.mapping.topic
         self._consumer: Consumer | None = None
         self._joined = Topic("", 0)
@@ -48,7 +52,7 @@ class ScoringService(Closing):
         self._upkeep = Every(HEARTBEAT_SECONDS, clock)
         self.heartbeat = Heartbeat(store, "scorer", clock)
         self._health_check = HealthCheck(kafka, store, self._topic, self.heartbeat, clock)
-        self._is_replay = cache(self._find_replay)
+        self._gate: DayGate | None = None
         self._announce()
 
     def step(self) -> bool:
@@ -67,19 +71,24 @@ class ScoringService(Closing):
         try:
             if self._upkeep.due():
                 assignment.write_all(consumer)
+                self._keep_history(consumer)
                 state = "scoring" if consumer.assigned else "no partitions"
                 self._health_check.start(self._joined, self._scoring.mapping, state)
-            records = consumer.poll(BATCH_RECORDS, _POLL_SECONDS)
+            if self._must_read_otherwise(consumer):
+                assignment.write_all(consumer)
+                self._leave()
+                return True
+            records = assignment.poll(consumer, _POLL_SECONDS)
             self._idle = not records
             if consumer.needs_seek:
                 return True
             if self._health_check.memory_is_limited and len(records) > BATCH_RECORDS / 16:
                 self._health_check.check_memory()
-            assignment.take(records)
+            self._idle = not assignment.take(records, consumer)
         except Refused, OffsetGap:  # resuming names a gap
             return True
         self._assignment = assignment
-        return bool(records)
+        return not self._idle
 
     def drained(self) -> bool:
         is_young = self._clock.time() - self._started_at <= _TOPIC_WAIT_SECONDS
@@ -103,7 +112,14 @@ class ScoringService(Closing):
             self._write_all()
         self._health_check.close()
         self._leave()
+        for part in filter(None, (self._gate, self._scoring.replica)):
+            part.close()
         self.heartbeat.sign_off()
+
+    def settle_start(self) -> None:
+        """Decide where scoring starts or goes on, if the topic exists. Joining it does so too."""
+        if self._kafka.describe(self._topic):
+            self._settle_start()
 
     def _announce(self) -> None:
         active = self._scoring.deployment.active
@@ -124,7 +140,21 @@ class ScoringService(Closing):
             return None
         self._joined = topic
         self._consumer = self._kafka.consumer(self._topic, group=Topics(self._store.name).scorers)
+        if self._must_read_otherwise(self._consumer):
+            self._consumer = SoleReader(self._consumer, partial(self._kafka.consumer, self._topic))
         return self._consumer
+
+    def _must_read_otherwise(self, consumer: Consumer) -> bool:
+        replica = self._scoring.replica
+        return replica is not None and replica.unkeyed != isinstance(consumer, SoleReader)
+
+    def _keep_history(self, consumer: Consumer) -> None:
+        """With nothing left to commit."""
+        if self._gate and (replica := self._scoring.replica):
+            replica.catch_up()
+            self._gate.read_labels()
+            if 0 in consumer.assigned:
+                replica.compact()
 
     def _leave(self) -> None:
         consumer, self._consumer = self._consumer, None
@@ -142,7 +172,21 @@ class ScoringService(Closing):
         self._scoring = BatchScorer(self._kafka, store, stored_mapping(store, "transactions"), before)
         if self._scoring.deployment.active != before.deployment.active:
             self._announce()
-        stored = read_progress(store)
+        self._settle_start()
+        progress, feed = read_progress(store), None
+        consumer.seek(progress.offsets)
+        if replica := self._scoring.replica:
+            replica.catch_up()  # now it has all that came before those offsets
+            self._gate = self._gate or DayGate(self._kafka, store, self._topic, replica, self._clock)
+            ours = {
+                partition: offset for partition, offset in progress.offsets.items() if partition in consumer.assigned
+            }
+            order = TimeOrder(ours, partial(self._kafka.offsets, self._topic, "latest", self._joined), self._clock)
+            feed = Feed(order, self._gate, self._scoring)
+        return Assignment(store, self._scoring, progress, feed, self.heartbeat, self._clock)
+
+    def _settle_start(self) -> None:
+        store, stored = self._store, read_progress(self._store)
         topic_id, offsets = offsets_after_gaps(
             self._kafka, self._topic, stored.topic_id, stored.offsets, self._skip_gap
         )
@@ -152,19 +196,6 @@ class ScoringService(Closing):
         if offsets:
             set_offsets(store, stored, topic_id, offsets)
         self._skip_gap = False
-        progress = read_progress(store)
-        consumer.seek(progress.offsets)
-        return Assignment(store, self._scoring, progress, self._is_replay, self.heartbeat, self._clock)
-
-    def _find_replay(self) -> bool:
-        """A replay sends a mark before its first transaction, so the answer never changes."""
-        ours = Topics(self._store.name)
-        try:
-            return self._topic == ours.transactions and last_replay(self._kafka, ours.labels) is not None
-        except ServerUnavailable:
-            raise
-        except TauwatchError:  # a scorer need not be allowed to read labels
-            return False
 
     def _write_all(self) -> bool:
         assignment, self._assignment = self._assignment, None

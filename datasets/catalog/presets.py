@@ -1,69 +1,13 @@
-"""The presets for synthetic tables, and how their columns are drawn. No value is taken from a real data set."""
+"""The presets for synthetic tables. No value is taken from a real data set."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-from numpy.typing import NDArray
 
 from ...domain.times import HOUR
-from ..io.arrow import from_numpy, pc, text, texts
-
-CARDS_START = 1_735_689_600  # 1 January 2025
-_CATEGORIES = ("grocery", "fuel", "restaurant", "pharmacy", "clothing", "travel", "electronics", "gift_cards")
-
-
-class Draw(NamedTuple):
-    """What is settled about a run of rows before their columns are drawn."""
-
-    random: np.random.Generator
-    seconds: NDArray[np.float64]
-    """Since the start of the data, in order."""
-    frauds: NDArray[np.bool_]
-    first_row: int
-    total_rows: int
-    seed: int
-
-    def normal(self, fraud_shift: float | NDArray[np.float64] = 0.0) -> NDArray[np.float64]:
-        return self.random.standard_normal(len(self.frauds)) + self.frauds * fraud_shift
-
-    def pick(self, names: tuple[str, ...], legitimate: tuple[float, ...], fraud: tuple[float, ...]) -> pa.Array:
-        chance = self.random.random(len(self.frauds))
-        usual, fraudulent = (np.searchsorted(np.cumsum(odds) / sum(odds), chance) for odds in (legitimate, fraud))
-        return texts(names).take(from_numpy(np.where(self.frauds, fraudulent, usual)))
-
-
-Columns = dict[str, pa.Array | NDArray[np.generic]]
-
-
-def _numbered(prefix: str, numbers: NDArray[np.int64]) -> pa.Array:
-    return pc.binary_join_element_wise(text(prefix), from_numpy(numbers).cast(pa.string()), text(""))
-
-
-def _share(score: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (1 / (1 + np.exp(-score))).round(3)
-
-
-def cards(draw: Draw) -> Columns:
-    size = len(draw.frauds)
-    # Some frauds are blatant and some barely show, which gives a forest graded scores.
-    boldness = draw.random.uniform(0.55, 1.6, size)
-    return {
-        "transaction_id": _numbered(f"t{draw.seed}-", draw.first_row + np.arange(size)),
-        "event_time": from_numpy(draw.seconds.astype(np.int64) + CARDS_START).cast(pa.timestamp("s", "UTC")),
-        "card_id": _numbered("card-", draw.random.integers(0, max(100, draw.total_rows // 40), size)),
-        "amount": np.exp(3.4 + 0.9 * draw.normal(1.2 * boldness)).round(2),
-        "category": draw.pick(_CATEGORIES, (30, 14, 20, 8, 12, 5, 8, 3), (12, 8, 8, 3, 14, 14, 26, 15)),
-        "channel": draw.pick(("chip", "contactless", "online"), (35, 40, 25), (12, 20, 68)),
-        "distance_km": np.exp(2 + 1.1 * draw.normal(1.7 * boldness)).round(1),
-        "account_age_days": np.exp(6.5 + 0.7 * draw.normal(-1.0 * boldness)).round(),
-        "payments_last_day": np.floor(np.exp(0.7 + 0.6 * draw.normal(1.4 * boldness))),
-        "minutes_since_last": np.exp(5.5 + 1.2 * draw.normal(-1.4 * boldness)).round(1),
-        "device_trust": _share(1.5 + draw.normal(-1.9 * boldness)),
-        "merchant_risk": _share(-2 + draw.normal(1.6 * boldness)),
-        "is_fraud": draw.frauds.astype(np.int8),
-    }
+from .card_payments import cards
+from .draw import Columns, Draw, numbered
 
 
 def paysim(draw: Draw) -> Columns:
@@ -77,10 +21,10 @@ def paysim(draw: Draw) -> Columns:
             ("CASH_OUT", "PAYMENT", "CASH_IN", "TRANSFER", "DEBIT"), (35, 34, 22, 8, 1), (50, 0, 0, 50, 0)
         ),
         "amount": amount,
-        "nameOrig": _numbered("C", draw.random.integers(10**8, 2**31, size)),
+        "nameOrig": numbered("C", draw.random.integers(10**8, 2**31, size)),
         "oldbalanceOrg": sender,
         "newbalanceOrig": np.maximum(sender - amount, 0).round(2),
-        "nameDest": _numbered("C", draw.random.integers(10**8, 2**31, size)),
+        "nameDest": numbered("C", draw.random.integers(10**8, 2**31, size)),
         "oldbalanceDest": receiver,
         "newbalanceDest": (receiver + amount * ~draw.frauds).round(2),
         "isFraud": draw.frauds.astype(np.int8),

@@ -50,6 +50,7 @@ SPARKOV = Schema(
     id_column="trans_num",
     amount_column="amt",
     entity_column="cc_num",
+    merchant_column="merchant",
     withheld=("unix_time",),  # seven years behind the date in the published file
     currency="USD",
 )
@@ -57,19 +58,17 @@ CARDS = Schema(
     name="cards",
     time_column="event_time",
     label_column="is_fraud",
-    numeric=(
-        "amount", "distance_km", "account_age_days", "payments_last_day", "minutes_since_last", "device_trust",
-        "merchant_risk",
-    ),
+    numeric=("amount", "distance_km", "account_age_days", "device_trust"),
     categorical=("category", "channel"),
     id_column="transaction_id",
     amount_column="amount",
     entity_column="card_id",
+    merchant_column="merchant_id",
     currency="EUR",
-)  # fmt: skip
+)
 
 _SPARKOV_OTHERS = (
-    "merchant", "first", "last", "gender", "street", "city", "state", "zip", "lat", "long", "city_pop", "job", "dob",
+    "first", "last", "gender", "street", "city", "state", "zip", "lat", "long", "city_pop", "job", "dob",
     "merch_lat", "merch_long",
 )  # fmt: skip
 DATA_SETS = (DataSet(ULB), DataSet(PAYSIM, ("nameDest",)), DataSet(SPARKOV, _SPARKOV_OTHERS), DataSet(CARDS))
@@ -92,7 +91,7 @@ def recognise(raw: RawTable, ignored: Sequence[str]) -> Schema | None:
         needed = [name for name in schema.inputs if key(name) not in map(key, ignored)]
         if not all(locate(raw, name) for name in needed) or not raw.find(schema.time_column, TIME):
             continue
-        roles = (schema.time_column, schema.label_column, schema.id_column, schema.entity_column)
+        roles = (schema.time_column, schema.label_column, schema.id_column, *schema.history_columns.values())
         own = {locate(raw, name) for name in (*schema.inputs, *roles, *schema.withheld, *others)} - {None}
         reserved = set(map(raw.find, RESERVED))
         foreign = [name for name in raw.names if name not in own and name not in reserved and not is_index(name)]

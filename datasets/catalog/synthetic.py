@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 from ...domain import TauwatchError
 from ...domain.calendar import weekday
 from ...domain.times import DAY, HOUR
+from ..history import with_history
 from ..io.arrow import from_numpy
 from ..io.parquet import memory_table
 from ..read import read_raw_table
 from ..table import Table
-from .presets import CARDS_START, PRESETS, Draw
+from .card_payments import CARDS_START
+from .draw import Draw
+from .presets import PRESETS
 
 _CHUNK_ROWS = 65_536
 _WEEKDAY_VOLUME = np.array([0.92, 0.92, 0.95, 1.0, 1.15, 1.2, 0.86])
@@ -24,7 +27,7 @@ def synthetic_table(
 ) -> Table:
     """What ``read_table`` makes of the file that ``tauwatch synth`` writes."""
     chunks = synthetic_chunks(rows, seed, shape, days, fraud_rate)
-    return read_raw_table(memory_table("the synthetic table", pa.concat_tables(chunks)))
+    return with_history(read_raw_table(memory_table("the synthetic table", pa.concat_tables(chunks))))
 
 
 def synthetic_chunks(
@@ -40,14 +43,16 @@ def synthetic_chunks(
     share_before = np.concatenate([[0], np.cumsum(volume)]) / volume.sum()
     # Fraud sleeps less than shoppers do, so its rate is higher at night.
     risk = volume**-0.5 / np.average(volume**-0.5, weights=volume)
-    risk *= usual_rate if fraud_rate is None else fraud_rate
+    risk *= (rate := usual_rate if fraud_rate is None else fraud_rate)
+    per_day = rows * DAY / span
 
     random = np.random.default_rng(seed)
     for first in range(0, rows, _CHUNK_ROWS):
         size = min(_CHUNK_ROWS, rows - first)
         shares = (first + size * np.sort(random.random(size))) / rows
         frauds = random.random(size) < risk[np.searchsorted(share_before[1:-1], shares)]
-        drawn = columns(Draw(random, np.interp(shares, share_before, edges), frauds, first, rows, seed))
+        seconds = np.interp(shares, share_before, edges)
+        drawn = columns(Draw(random, seconds, frauds, first, per_day, per_day * rate, seed))
         arrays = [from_numpy(values) if isinstance(values, np.ndarray) else values for values in drawn.values()]
         yield pa.Table.from_arrays(arrays, names=list(drawn))
 

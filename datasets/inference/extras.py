@@ -22,7 +22,12 @@ def extra_kinds(raw: RawTable, schema: Schema, roles: Roles) -> dict[str, Kind]:
         is_code = (excluded_by_name(name) and all(map(str.isdigit, sample))) or any(map(_CODE.fullmatch, sample))
         return "number" if sample and all_plain(sample) and not is_code else "text"
 
-    taken = {roles.amount, roles.entity, *(locate(raw, name) for name in (*schema.inputs, *schema.withheld))}
+    taken = {
+        roles.amount,
+        roles.entity,
+        roles.merchant,
+        *(locate(raw, name) for name in (*schema.inputs, *schema.withheld)),
+    }
     spare = [name for name in spare_columns(raw, schema, roles) if name not in taken]
     return {name: kind(name) for name in spare if not names_label(name)}
 

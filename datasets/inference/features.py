@@ -118,7 +118,8 @@ class FeatureSelection:
     def _report(self, features: list[str]) -> None:
         by_reason = defaultdict(list)
         for name, reason in self._left_out.items():
-            by_reason[reason].append(name)
+            if name != self._roles.merchant:  # it has a role, as the card has
+                by_reason[reason].append(name)
         left_out = "; ".join(f"{listed(names)} ({reason})" for reason, names in by_reason.items())
         if not features:
             advice = f": left out are {left_out}. Bring one back with --include NAME" if left_out else ""

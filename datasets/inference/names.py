@@ -4,7 +4,8 @@ import re
 import unicodedata
 
 # Columns that `tauwatch export` writes. They mean the same under every schema.
-ID, TIME, LABEL_TIME, LABEL_MATURITY = RESERVED = ("transaction_id", "event_time", "label_time", "label_exposure")
+RESERVED = ("transaction_id", "event_time", "label_time", "label_exposure", "label_source")
+ID, TIME, LABEL_TIME, LABEL_MATURITY, LABEL_SOURCE = RESERVED
 
 # The usual names for each role, the surest first.
 USUAL = {
@@ -23,8 +24,15 @@ USUAL = {
         "card_id", "card_number", "cc_num", "card", "pan", "account_id", "account_number", "account", "customer_id",
         "user_id", "customer",
     ),
+    "merchant_column": (
+        "terminal_id", "terminal", "merchant_id", "merchant", "merchant_name", "shop_id", "shop", "store_id", "store",
+        "payee_id", "payee", "seller_id", "seller",
+    ),
     "label_time_column": (LABEL_TIME, "chargeback_time", "chargeback_date", "chargeback_at", "reported_at"),
 }  # fmt: skip
+
+HABITS = ("category", "merchant_category", "mcc", "merchant_category_code", "product_category", "type")
+"""Categorical features that say what was bought. A card's habits are kept for the first, or else for any."""
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _INDEX = re.compile(r"|unnamed\d+|index|level0|indexlevel\d+|row(num|number)?")

@@ -1,4 +1,4 @@
-"""Finding the columns that hold the time, the label, the id, the amount and the card."""
+"""Finding the columns that hold the time, the label, the id, the amount, the card and the merchant."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,9 @@ from ..catalog.public import locate, recognise
 from ..io.raw_table import RawTable, listed, shown
 from ..io.times import time_columns
 from ..options import ColumnChoices
-from .names import ID, LABEL_MATURITY, LABEL_TIME, RESERVED, TIME, USUAL, is_index, is_reserved, key
+from .names import ID, LABEL_MATURITY, LABEL_SOURCE, LABEL_TIME, RESERVED, TIME, USUAL, is_index, is_reserved, key
 
+_OPTIONAL_IN_EXPORT = ("entity_column", "merchant_column", "label_time_column")
 _RESERVED_BY_ROLE = {"time_column": TIME, "id_column": ID, "label_time_column": LABEL_TIME}
 
 
@@ -25,21 +26,24 @@ class Roles:
     id: str | None
     amount: str | None
     entity: str | None
+    merchant: str | None
     label_time: str | None
     label_maturity: str | None
+    label_source: str | None
     time_unit: float | None
     """Seconds in one unit of a numeric time. None if it is to be inferred from the size of the numbers."""
     label_time_unit: float | None
 
     def __str__(self) -> str:
-        names = {role: getattr(self, role) for role in ("label", "id", "amount", "entity", "label_time")}
+        names = {role: getattr(self, role) for role in ("label", "id", "amount", "entity", "merchant", "label_time")}
         played = [f"{role.replace('_', ' ')} {shown(name)}" for role, name in names.items() if name]
         return ", ".join([*played, f"time {listed(self.time)}"])
 
     @property
     def never_features(self) -> set[str]:
         """The columns that are never features, and never sent under their own names."""
-        return {name for name in (*self.time, self.label, self.id, self.label_time, self.label_maturity) if name}
+        labelling = self.label, self.label_time, self.label_maturity, self.label_source
+        return {name for name in (*self.time, self.id, *labelling) if name}
 
 
 def first_schema(raw: RawTable, choices: ColumnChoices) -> Schema:
@@ -63,6 +67,8 @@ def first_schema(raw: RawTable, choices: ColumnChoices) -> Schema:
     for role, usual in USUAL.items():
         if role in chosen:
             roles[role] = raw.find(chosen[role]) or chosen[role]
+        elif role == "merchant_column" and choices.history is False:
+            roles[role] = None
         elif known:
             name = getattr(known, role)
             roles[role] = None if name and key(name) in taken else name
@@ -97,11 +103,11 @@ def refuse_other_features(schema: Schema, choices: ColumnChoices) -> None:
 
 def refuse_reserved_names(schema: Schema) -> None:
     """A record holds these columns under their own names, which must not clash with its id and time fields."""
-    sent = filter(None, (*schema.inputs, schema.amount_column, schema.entity_column))
+    sent = filter(None, (*schema.inputs, *schema.history_columns.values()))
     if clashing := [name for name in sent if is_reserved(name)]:
         raise TauwatchError(
-            f"the name {shown(clashing[0])} is reserved, so that column cannot be a feature, the amount or the "
-            "entity: rename it"
+            f"the name {shown(clashing[0])} is reserved, so that column cannot be a feature, the amount, the entity "
+            "or the merchant: rename it"
         )
 
 
@@ -127,7 +133,7 @@ def find_roles(raw: RawTable, schema: Schema, choices: ColumnChoices, need_label
         if not chosen:
             return reserved or locate(raw, getattr(schema, role))
         found = raw.find(chosen) or (reserved if raw.find(LABEL_MATURITY) else None)
-        if not found and not (raw.find(LABEL_MATURITY) and role in ("entity_column", "label_time_column")):
+        if not found and not (raw.find(LABEL_MATURITY) and role in _OPTIONAL_IN_EXPORT):
             raise raw.lacks(f"column {chosen!r} for --{role.replace('_', '-')}")
         return found
 
@@ -149,8 +155,10 @@ def find_roles(raw: RawTable, schema: Schema, choices: ColumnChoices, need_label
         id=column("id_column"),
         amount=column("amount_column"),
         entity=column("entity_column"),
+        merchant=column("merchant_column"),
         label_time=label_time,
         label_maturity=raw.find(LABEL_MATURITY),
+        label_source=raw.find(LABEL_SOURCE),
         time_unit=unit(time, schema.time_column),
         label_time_unit=unit(label_time, schema.label_time_column),
     )

@@ -71,14 +71,9 @@ class Bundle:
         contributions = self._contributions(inputs)
         order = np.argsort(-contributions, axis=1)[:, :top]
         largest = np.take_along_axis(contributions, order, axis=1)
-        return [
-            [
-                features.reason(transactions, inputs, row, ranked[index], contribution)
-                for index, contribution in enumerate(sizes)
-                if contribution > 0
-            ]
-            for row, (ranked, sizes) in enumerate(zip(order.tolist(), largest.tolist(), strict=True))
-        ]
+        rows = zip(order.tolist(), largest.tolist(), strict=True)
+        ranked = [[pair for pair in zip(*row, strict=True) if pair[1] > 0] for row in rows]
+        return features.reasons(transactions, inputs, ranked)
 
     def _contributions(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
         return np.add.reduceat(self.model.contributions(inputs), self.features.starts, axis=1)

@@ -14,6 +14,7 @@ from ...domain import Categories, Reason, Schema, Transactions
 from ...domain.calendar import hour_of_day, weekday
 from ...domain.categories import MISSING, category_key, category_text
 from ...domain.ledger import FEATURE_BINS
+from . import history
 
 ONE_HOT_CATEGORIES = 64
 """The commonest values of a text column get an input each. Any other value sets none of them."""
@@ -37,6 +38,8 @@ class Encoding(Struct, frozen=True):
     """The numeric columns whose values a reason may give."""
     shown_categories: dict[str, tuple[int, ...]] = {}
     """By text column, the keys of the values that a reason may give."""
+    history: tuple[str, ...] = ()
+    """Names among `history.FEATURES`."""
 
 
 def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
@@ -45,6 +48,7 @@ def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
         clock=("hour of day", "weekday") if schema.has_calendar else ("hour of day",),
         categories=tuple(map(_commonest_first, transactions.categories)),
         bin_edges=tuple(map(_quantile_edges, sample.T)),
+        history=history.features_for(schema),
     )
 
 
@@ -62,20 +66,26 @@ def _quantile_edges(values: NDArray[np.float32]) -> tuple[float, ...]:
 
 
 class FeatureEncoder:
-    """The inputs are the numeric columns, then the clock, then one-hot categories."""
+    """The inputs are the numeric columns, then the clock, then one-hot categories, then the history."""
 
     def __init__(self, schema: Schema, encoding: Encoding) -> None:
         self.schema, self.encoding = schema, encoding
-        self.names = (*schema.numeric, *encoding.clock, *schema.categorical)
+        self.names = (*schema.numeric, *encoding.clock, *schema.categorical, *encoding.history)
         self._ranks = [{key: rank for rank, key in enumerate(keys)} for keys in encoding.categories]
         self._shown_numbers = [name in encoding.shown_numbers for name in schema.numeric] + [True] * len(encoding.clock)
         self._shown_keys = [{MISSING, *encoding.shown_categories.get(name, ())} for name in schema.categorical]
         self._one_hot_widths = [min(len(keys), ONE_HOT_CATEGORIES) for keys in encoding.categories]
         self._plain_width = len(schema.numeric) + len(encoding.clock)
-        widths = [1] * self._plain_width + self._one_hot_widths
+        if unknown := set(encoding.history) - set(history.FEATURES):
+            raise ValueError(f"it needs a feature that this tauwatch lacks: {min(unknown)}")
+        self._history = [history.FEATURES[name] for name in encoding.history]
+        self._history_columns = np.array([column for one in self._history for column in one.columns], np.intp)
+        widths = [1] * self._plain_width + self._one_hot_widths + [len(one.columns) for one in self._history]
         if len(widths) != len(self.names) or 0 in widths:
             raise ValueError("the encoding does not fit the schema")
         self.width = sum(widths)
+        self.own_width = self.width - len(self._history_columns)
+        """The inputs that come from a transaction's own fields."""
         self.starts = np.cumsum([0, *widths[:-1]], dtype=np.intp)
         """For each of ``names``, its first input."""
         self._edges = np.full((len(schema.numeric), _MISSING_BIN - 1), np.inf, np.float32)
@@ -93,9 +103,30 @@ class FeatureEncoder:
             hot = np.array([ranks.get(key, width) for key in map(category_key, column.values)], np.int32)
             _loops().one_hot(inputs, start, width, hot[column.codes])
             start += width
+        if self._history:
+            _history_inputs(transactions, self._history_columns, inputs, start)
         return inputs
 
-    def reason(
+    def reasons(
+        self, transactions: Transactions, inputs: NDArray[np.float32], ranked: list[list[tuple[int, float]]]
+    ) -> list[list[Reason]]:
+        """For each transaction, from some of ``names``, by their places, with their contributions."""
+        first, past = len(self.names) - len(self._history), []
+        if self._history:
+            columns = np.empty((len(inputs), history.WIDTH), np.float32)
+            _history_inputs(transactions, np.arange(history.WIDTH), columns, 0)
+            past = columns.tolist()
+        return [
+            [
+                self._reason(transactions, inputs, row, feature, contribution)
+                if feature < first
+                else Reason(self.names[feature], self._history[feature - first].say(past[row]), contribution)
+                for feature, contribution in features
+            ]
+            for row, features in enumerate(ranked)
+        ]
+
+    def _reason(
         self, transactions: Transactions, inputs: NDArray[np.float32], row: int, feature: int, contribution: float
     ) -> Reason:
         """With what a person would read in the transaction for one of ``names``, unless that may be personal."""
@@ -131,6 +162,13 @@ class FeatureEncoder:
             ]
             bins[:, len(self._edges) + index] = np.array(of_value, np.uint8)[column.codes]
         return bins
+
+
+def _history_inputs(
+    transactions: Transactions, columns: NDArray[np.intp], inputs: NDArray[np.float32], start: int
+) -> None:
+    amounts = np.ascontiguousarray(transactions.amounts)
+    _loops().history_inputs(history.history_or_blank(transactions), amounts, columns, inputs, start)
 
 
 @cache

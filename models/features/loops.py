@@ -1,9 +1,14 @@
 """The compiled loops of feature encoding."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
+from ...history import columns as at
+from ...history.columns import A_DAY, A_MONTH
 from ...util.jit import compiled
+from . import history as derived
 
 
 @compiled
@@ -21,3 +26,33 @@ def bin_numbers(numbers: NDArray[np.float32], edges: NDArray[np.float32], bins: 
             for edge in range(edges.shape[1]):
                 below += edges[feature, edge] < number
             bins[row, feature] = below if number == number else edges.shape[1] + 1
+
+
+@compiled
+def history_inputs(
+    history: NDArray[np.float32],
+    amounts: NDArray[np.float32],
+    columns: NDArray[np.intp],
+    inputs: NDArray[np.float32],
+    start: int,
+) -> None:
+    """Write some columns of each row's history, or of what follows from it and the row's amount."""
+    own = np.empty(derived.WIDTH, np.float32)
+    for row in range(len(history)):
+        for column in range(at.WIDTH):
+            own[column] = history[row, column]
+        amount = min(abs(amounts[row]), at.LARGEST_AMOUNT) if amounts[row] == amounts[row] else 0.0
+        for scale in range(at.SCALES):
+            own[derived.SPENT_NOW + scale] = own[at.SPENT + scale] + amount
+            own[derived.MEAN + scale] = own[at.SPENT + scale] / (own[at.COUNT + scale] + 0.01)
+        # A month's sum less a day's stands for so many days. The constants keep a card with little history calm.
+        days = 30 * -math.expm1(-own[at.DAYS_KNOWN] / 30) + math.expm1(-own[at.DAYS_KNOWN])
+        own[derived.USUAL_COUNT] = max(own[at.COUNT + A_MONTH] - own[at.COUNT + A_DAY], 0) / max(days, 1)
+        own[derived.USUAL_SPENT] = max(own[at.SPENT + A_MONTH] - own[at.SPENT + A_DAY], 0) / max(days, 1)
+        own[derived.PACE] = (own[at.COUNT + A_DAY] + 1) / (own[derived.USUAL_COUNT] + 0.5)
+        own[derived.SPENDING] = own[derived.SPENT_NOW + A_DAY] / (own[derived.USUAL_SPENT] + 10)
+        own[derived.AMOUNT] = amount
+        from_usual = (math.log1p(amount) - own[at.LOG_MEAN]) / (own[at.LOG_SPREAD] + 0.3)
+        own[derived.AMOUNT_FOR_CARD] = from_usual if own[at.TRANSACTIONS] else 0
+        for index in range(len(columns)):
+            inputs[row, start + index] = own[columns[index]]

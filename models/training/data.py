@@ -1,5 +1,6 @@
 """A table made ready for fitting: labels weighed, rows split, features encoded."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -7,9 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from ...datasets.history import history_of, table_chargebacks, table_events, with_history
+from ...datasets.row_identity import mix
 from ...datasets.table import Table, originals
 from ...domain import Costs, TauwatchError
 from ...domain.policy import money_at_stake
+from ...domain.times import DAY
+from ...history.events import NOBODY
 from ..evaluation.metrics import Counts
 from ..features.encoder import FeatureEncoder, learn_encoding
 from ..features.privacy import with_privacy
@@ -21,6 +26,7 @@ from .splits import Split, split_rows
 
 _FEWEST_FRAUDS = 10
 FEWEST_IN_A_PART = 3
+_RESTARTED_SHARE, _RESTART_SECONDS = 0.2, 20 * DAY
 
 ScoreFunction = Callable[[NDArray[np.float32]], NDArray[np.float64]]
 
@@ -44,6 +50,7 @@ class Prepared:
 
 
 def prepare(table: Table, options: TrainingOptions) -> Prepared:
+    table = with_history(table) if table.history is None else table
     frauds, weights = known_labels(table, options.labels_as_of)
     # A row with no label maturity says nothing yet, so it is in no part.
     usable = np.flatnonzero(weights > 0)
@@ -62,11 +69,25 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
         check_enough("the training part", frauds[split.train], FEWEST_IN_A_PART, advice)
         check_enough("the validation part", frauds[split.validation], 1, advice)
     transactions = table.transactions()
+    if transactions.history is not None and _RESTARTED_SHARE:
+        history = transactions.history.copy()
+        history[split.train] = _with_restarts(table, options.seed)[split.train]
+        transactions = dataclasses.replace(transactions, history=history)
     encoding = learn_encoding(table.schema, transactions.take(split.train))
     features = FeatureEncoder(table.schema, with_privacy(encoding, table, split.train))
     costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])
     examples = Examples(features.matrix(transactions), frauds, weights)
     return Prepared(table, split, features, examples, transactions.amounts, costs)
+
+
+def _with_restarts(table: Table, seed: int) -> NDArray[np.float32]:
+    """History in which some cards are forgotten now and then, so that a model also learns what a short one means."""
+    events = table_events(table)
+    draws = (mix(events["card"] + np.uint64(seed)) >> np.uint64(11)) / 2**53 / _RESTARTED_SHARE
+    turns = (events["time"] / _RESTART_SECONDS + draws).astype(np.uint64)
+    restarted = (draws < 1) & (events["card"] != NOBODY)
+    events["card"][restarted] = mix(events["card"] ^ turns)[restarted]
+    return history_of(events, table_chargebacks(table, events["id"]))
 
 
 def _without_copies(split: Split, copied: Indexes) -> Split:

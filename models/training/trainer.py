@@ -16,19 +16,23 @@ from ...domain import Calibration, Costs, Limits
 from ...domain.transactions import hash_ids
 from ..bundle.bundle import Bundle, make_metadata
 from ..bundle.training_rows import remember
+from ..cold_start import ColdStartPair
 from ..evaluation.metrics import Counts, Metrics, measure
+from ..features.history import cold_start_bounds
+from ..model import Model
 from ..options import Hyperparameters, TrainingOptions
-from ..rows import Indexes, LabelledScores
+from ..rows import Examples, Indexes, LabelledScores
 from ..scorer import Scorer
+from ..thresholds.calibration import fit_calibration
 from ..thresholds.change_point import last_change
 from ..thresholds.hidden_frauds import without_hidden_frauds
 from ..thresholds.selection import choose_policy
 from ..thresholds.validation_sample import make_reference
 from ..trees.forest import Forest
 from .data import Prepared, prepare
-from .engines import fit_forest
+from .engines import Progress, fit_forest
 from .search import Trial, search
-from .splits import folds_by_entity, folds_for
+from .splits import Fold, folds_by_entity, folds_for
 
 __all__ = ["Report", "Training", "TrainingOptions", "train"]
 
@@ -72,7 +76,7 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
     trials = _search(data, options) if options.search else []
     if trials:
         options = replace(options, forest=trials[0].forest)
-    forest, rows, scores = _fit(data, options)
+    model, rows, scores = _fit(data, options)
     since = _last_change(data, rows, scores) if options.all_rows else None
     if since is not None:
         rows = rows[table.times[rows] >= since]
@@ -80,16 +84,16 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
     policy = choose_policy(basis, options.rule, data.costs, options.limits)
 
     split = "out of fold" if options.all_rows else options.split
-    description = f"{forest.n_trees} trees on {len(data.split.train):,} rows"
-    metadata = make_metadata(data.features, forest, policy, make_reference(basis, policy), description)
+    description = f"{options.forest.trees} trees on {len(data.split.train):,} rows"
+    metadata = make_metadata(data.features, model, policy, make_reference(basis, policy), description)
     used = np.zeros(len(table), bool)
     used[data.split.train] = used[data.split.validation] = True
     provenance = {"tauwatch": version("tauwatch"), "options": msgspec.to_builtins(options)}
-    bundle = Bundle(metadata, data.features, forest, remember(table, used), provenance)
+    bundle = Bundle(metadata, data.features, model, remember(table, used), provenance)
 
-    validation = basis if options.all_rows else data.scored(data.split.validation, forest.score)
+    validation = basis if options.all_rows else data.scored(data.split.validation, model.score)
     # Through the bundle, so that the test figures are those of the model as it will run.
-    test_scores = Scorer(bundle).score(table.take(data.split.test).transactions()).scores
+    test_scores = Scorer(bundle).score(data.table.take(data.split.test).transactions()).scores
     test = data.scored(data.split.test, lambda _: test_scores)
     report = Report(
         model=metadata.id,
@@ -117,8 +121,8 @@ def _search(data: Prepared, options: TrainingOptions) -> list[Trial]:
     return search(examples, folds_for(options, data.table.take(data.split.train), examples.frauds), options)
 
 
-def _fit(data: Prepared, options: TrainingOptions) -> tuple[Forest, Indexes, NDArray[np.float64]]:
-    """The forest, the rows to choose its threshold on, and by row the score of a forest that was not fitted to it."""
+def _fit(data: Prepared, options: TrainingOptions) -> tuple[Model, Indexes, NDArray[np.float64]]:
+    """The model, the rows to choose its threshold on, and by row the score of a model that was not fitted to it."""
     train_rows, validation_rows, _ = data.split
     frauds = data.counts(validation_rows).frauds
     too_few = not options.all_rows and frauds < _FEWEST_VALIDATION_FRAUDS[options.rule]
@@ -126,21 +130,43 @@ def _fit(data: Prepared, options: TrainingOptions) -> tuple[Forest, Indexes, NDA
         log.warning(
             "With only %d validation frauds, the threshold also draws on the training rows, out of fold.", frauds
         )
-    examples = data.examples.take(train_rows)
+    rows = np.append(train_rows, validation_rows) if too_few else validation_rows
     folds = (
-        folds_by_entity(data.table.take(train_rows), examples.frauds, options.seed)
+        folds_by_entity(data.table.take(train_rows), data.examples.frauds[train_rows], options.seed)
         if too_few or options.all_rows
         else []
     )
-    with tqdm(total=(1 + len(folds)) * options.forest.trees, desc="Training", unit=" trees", disable=None) as bar:
-        forest = fit_forest(examples, options.forest, options.engine, options.seed, bar.update)
-        scores = np.empty(len(data.table))
-        scores[validation_rows] = forest.score(data.examples.inputs[validation_rows])
-        for fitted, held in folds:
-            partial = fit_forest(examples.take(fitted), options.forest, options.engine, options.seed, bar.update)
-            scores[train_rows[held]] = partial.score(examples.inputs[held])
-    rows = np.append(train_rows, validation_rows) if too_few else validation_rows
-    return forest, rows, scores
+    features = data.features
+    widths = list(dict.fromkeys((features.width, features.own_width)))
+    trees = len(widths) * (1 + len(folds)) * options.forest.trees
+    with tqdm(total=trees, desc="Training", unit=" trees", disable=None) as bar:
+        (warm, scores), *others = (_fit_forest(data, options, width, folds, bar.update) for width in widths)
+    if not others:
+        return warm, rows, scores
+
+    ((cold, cold_scores),) = others
+    bounds = [
+        (features.own_width + place, *span) for place, span in cold_start_bounds(features.encoding.history).items()
+    ]
+    calibrations = (fit_calibration(_scored(data, rows, one)) for one in (scores, cold_scores))
+    pair = ColdStartPair(warm, cold, np.array(bounds)).calibrated(*calibrations)
+    is_cold = pair.is_cold(data.examples.inputs)
+    return pair, rows, np.where(is_cold, pair.rescaling.rescaled(cold_scores), scores)
+
+
+def _fit_forest(
+    data: Prepared, options: TrainingOptions, width: int, folds: list[Fold], progress: Progress
+) -> tuple[Forest, NDArray[np.float64]]:
+    """On the first so many inputs. Also the scores of the validation rows, and of the training rows out of fold."""
+    train_rows, validation_rows, _ = data.split
+    inputs, frauds, weights = data.examples.inputs[:, :width], data.examples.frauds, data.examples.weights
+    examples, scores = Examples(inputs, frauds, weights).take(train_rows), np.zeros(len(data.table))
+    forest = fit_forest(examples, options.forest, options.engine, options.seed, progress)
+    scores[validation_rows] = forest.score(inputs[validation_rows])
+    for fitted, held in folds:
+        partial = fit_forest(examples.take(fitted), options.forest, options.engine, options.seed, progress)
+        scores[train_rows[held]] = partial.score(examples.inputs[held])
+    return forest, scores
 
 
 def _scored(data: Prepared, rows: Indexes, scores: NDArray[np.float64]) -> LabelledScores:

@@ -6,15 +6,14 @@ so every run draws the same.
 """
 
 from collections.abc import Callable, Sequence
-from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...domain import Label, ProgressMark, TauwatchError
+from ...datasets.chargebacks import chargeback_times, review_delays, uniform
+from ...domain import Label, ProgressMark
 from ...domain.labels import LABEL_ROW
 from ...domain.schema import bucket_seconds, month_seconds
-from ...domain.times import HOUR, format_duration
 from ...domain.transactions import hash_ids
 from .options import TrafficOptions
 from .traffic import Traffic
@@ -39,9 +38,10 @@ class LabelSimulator:
         ids = traffic.ids(positions)
         hashes = hash_ids(ids)
         self._frauds = set(hashes.tolist())
-        times = traffic.times[positions] + chargeback_delays(hashes, options.seed, horizon, options.label_delay)
-        if (own := traffic.table(positions).label_times) is not None:
-            times = np.where(np.isnan(own), times, np.maximum(own, traffic.times[positions]))
+        frauds_table = traffic.table(positions)
+        times = chargeback_times(
+            hashes, frauds_table.times, frauds_table.label_times, options.seed, horizon, options.label_delay
+        )
         for start, end in self._outages:
             times[(times > start) & (times < end)] = end
         order = np.argsort(times, kind="stable")
@@ -61,14 +61,14 @@ class LabelSimulator:
         """Those that come in a span of event time."""
         return self._paid(self._labels[slice(*np.searchsorted(self._times, [after, through], "right"))], were_alerted)
 
-    def chargebacks_of(self, start: int, stop: int, were_alerted: WereAlerted) -> list[Label]:
+    def chargebacks_of(self, start: int, stop: int, were_alerted: WereAlerted | None = None) -> list[Label]:
         """Those of the transactions in a span of the traffic, whenever they come."""
         frauds = self._by_position[slice(*np.searchsorted(self._positions, [start, stop]))]
         return self._paid(frauds, were_alerted)
 
     def judged(self, ids: NDArray[np.uint64]) -> NDArray[np.bool_]:
         """Which alerts the reviewer gives a verdict."""
-        return _uniform(ids, (self._options.seed, _JUDGING)) < self._options.review_share
+        return uniform(ids, (self._options.seed, _JUDGING)) < self._options.review_share
 
     def verdicts(self, ids: NDArray[np.uint64], times: NDArray[np.float64]) -> NDArray[np.void]:
         """The reviewer's verdict on each alert that is `judged`, and when it is given, as `LABEL_ROW`s."""
@@ -77,7 +77,7 @@ class LabelSimulator:
         is_fraud = np.array([id in self._frauds for id in ids.tolist()], np.bool_)
         verdicts = np.zeros(len(ids), LABEL_ROW)
         verdicts["id"], verdicts["time"] = ids, times + review_delays(ids, options.seed, self._horizon)
-        verdicts["is_fraud"] = is_fraud ^ (_uniform(ids, (options.seed, _ERRING)) < options.review_error)
+        verdicts["is_fraud"] = is_fraud ^ (uniform(ids, (options.seed, _ERRING)) < options.review_error)
         return verdicts
 
     def marks(self, after: float, through: float) -> list[ProgressMark]:
@@ -118,46 +118,3 @@ def _boundaries(times: NDArray[np.float64], label_times: NDArray[np.float64], ho
     ends = np.where(firsts <= last_transaction, firsts + reach, np.maximum(firsts + 1, last_transaction + reach)) + 1
     ends[:-1] = np.minimum(ends[:-1], firsts[1:])
     return bucket * np.concatenate([np.arange(first, end) for first, end in zip(firsts, ends, strict=True)])
-
-
-_SPREAD = 0.6
-"""Of the logarithm of a delay."""
-_LONGEST_MEDIAN = 0.9
-_NORMAL = NormalDist()
-
-
-def usual_delay(horizon: float) -> float:
-    """The median delay of a chargeback, unless another is asked for."""
-    return month_seconds(horizon) / 3
-
-
-def chargeback_delays(ids: NDArray[np.uint64], seed: int, horizon: float, median: float | None) -> NDArray[np.float64]:
-    if median is not None and not 0 < median <= _LONGEST_MEDIAN * horizon:
-        raise TauwatchError(
-            f"simulated chargebacks come within the horizon of {format_duration(horizon)}, so their median delay "
-            f"must be above 0 and at most {format_duration(_LONGEST_MEDIAN * horizon)}"
-        )
-    return _lognormal(_uniform(ids, 2 * seed), median or usual_delay(horizon), horizon)
-
-
-def review_delays(ids: NDArray[np.uint64], seed: int, horizon: float) -> NDArray[np.float64]:
-    return _lognormal(_uniform(ids, 2 * seed + 1), min(4 * HOUR, horizon / 6), horizon)
-
-
-def _uniform(ids: NDArray[np.uint64], seed: int | tuple[int, int]) -> NDArray[np.float64]:
-    """The ids are hashes already. Multiplying spreads the seed over their high bits."""
-    key = np.random.default_rng(seed).integers(2**64, dtype=np.uint64)
-    return (((ids ^ key) * (key | np.uint64(1)) >> np.uint64(12)) + 0.5) / 2**52
-
-
-def _lognormal(uniform: NDArray[np.float64], median: float, horizon: float) -> NDArray[np.float64]:
-    """Cut off just short of the horizon, with the given median after the cut."""
-    longest = 0.999 * horizon
-    # Search for the cut's place on the normal curve.
-    low, high = -8.0, 40.0
-    for _ in range(60):
-        cut = (low + high) / 2
-        too_long = longest * np.exp(_SPREAD * (_NORMAL.inv_cdf(_NORMAL.cdf(cut) / 2) - cut)) > median
-        low, high = (cut, high) if too_long else (low, cut)
-    normal = np.fromiter(map(_NORMAL.inv_cdf, (uniform * _NORMAL.cdf(low)).tolist()), np.float64)
-    return longest * np.exp(_SPREAD * (normal - low))

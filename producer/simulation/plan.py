@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
+from ...datasets.chargebacks import usual_delay
 from ...datasets.table import Table
 from ...domain import Schema, TauwatchError
 from ...domain.times import format_duration
 from ...models import Bundle
 from ..outgoing import Withheld, outgoing
-from .labels import LabelSimulator, usual_delay
+from .labels import LabelSimulator
 from .options import TrafficOptions
 from .scenarios import with_scenarios
 from .traffic import Traffic, in_time_order
@@ -44,6 +45,10 @@ def make_plan(table: Table, bundle: Bundle | None, options: TrafficOptions, send
     traffic = with_scenarios(in_time_order(table, wanted, options.loop), bundle, options)
     if not wanted.all():
         log.info("Left out %s rows that the model was trained or validated on", f"{np.count_nonzero(~wanted):,}")
+    if table.schema.history and (amid := np.count_nonzero(~wanted) - len(traffic.earlier)):
+        log.warning(
+            "%s of those lie among the rows that are sent, whose history lacks them: --all-rows sends them", f"{amid:,}"
+        )
     if options.loop > 1:
         log.info("%d passes over %s rows: all but the first are repeats", options.loop, f"{traffic.rows_per_pass:,}")
     if table.frauds is None:

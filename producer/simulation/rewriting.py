@@ -25,6 +25,14 @@ def blend(own: Table, other: Table, share: NDArray[np.float64]) -> Table:
     return replace(own, columns=columns)
 
 
+def with_keys_of(other: Table, own: Table) -> Table:
+    """Rows that have the other's card and merchant."""
+    columns = own.columns
+    for name in {own.schema.entity_column, own.schema.merchant_column} & set(columns.column_names):
+        columns = columns.set_column(columns.column_names.index(name), name, other.columns[name])
+    return replace(own, columns=columns)
+
+
 def as_frauds(table: Table) -> Table:
     """Their chargebacks are then simulated, whatever label time the rows had."""
     label_times = None if table.label_times is None else np.full(len(table), np.nan)
@@ -35,7 +43,7 @@ def rewritten(traffic: Traffic, positions: NDArray[np.intp], made: Table) -> Tra
     pool = traffic.pool
     arrays = {
         name: np.append(getattr(pool, name), getattr(made, name))
-        for name in ("times", "rows", "frauds", "label_times", "label_maturity")
+        for name in ("times", "rows", "frauds", "label_times", "label_maturity", "by_review")
         if getattr(pool, name) is not None
     }
     own_ids = None if pool.own_ids is None else pa.concat_arrays([whole(pool.own_ids), whole(made.own_ids)])

@@ -1,7 +1,7 @@
 """Drift, made from a file's own rows. A scenario rewrites the features of some transactions, and maybe their label."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ from ...domain import TauwatchError
 from ...domain.schema import month_seconds
 from ...domain.times import DAY, MINUTE, format_duration
 from ...models import Bundle
+from .history import traffic_history
 from .options import Scenario, TrafficOptions
-from .rewriting import as_frauds, blend, rewritten
+from .rewriting import as_frauds, blend, rewritten, with_keys_of
 from .traffic import Traffic
 
 Positions = NDArray[np.intp]
@@ -28,6 +29,7 @@ RAMP_SHARE_OF_MONTH = 1 / 3
 
 _SAMPLE = 20_000
 _BISECTIONS = 8
+_ROUNDS = 2
 
 
 def with_scenarios(traffic: Traffic, bundle: Bundle | None, options: TrafficOptions) -> Traffic:
@@ -43,7 +45,7 @@ def with_scenarios(traffic: Traffic, bundle: Bundle | None, options: TrafficOpti
         if bundle is None:
             raise TauwatchError(f"scenario {change.name} is shaped by a model's scores, so it needs --model")
         stage = _Stage(traffic, bundle, change.spans, options, np.random.default_rng([options.seed, change.number]))
-        traffic = rewritten(traffic, *_SCENARIOS[change.name](stage))
+        traffic = stage.play(_SCENARIOS[change.name])
     return traffic
 
 
@@ -78,13 +80,27 @@ class _Stage:
     def __post_init__(self) -> None:
         frauds = self.traffic.frauds
         assert frauds is not None
+        self._history = traffic_history(self.traffic, self.options) if self.bundle.schema.history else None
         self.threshold = self.bundle.policy.threshold
         self.frauds, self.legitimate = np.flatnonzero(frauds), np.flatnonzero(~frauds)
-        self.caught = self.frauds[self.risk(self.traffic.table(self.frauds)) >= self.threshold]
+        self.caught = self.frauds[self.risk(self.table(self.frauds)) >= self.threshold]
         sample = self.random.choice(self.legitimate, _SAMPLE) if len(self.legitimate) else self.legitimate
-        self.passed = sample[self.risk(self.traffic.table(sample)) < self.threshold / 2]
+        self.passed = sample[self.risk(self.table(sample)) < self.threshold / 2]
         if not (len(self.caught) and len(self.passed)):
             raise TauwatchError("a scenario needs frauds that the model catches, and legitimate rows that it lets pass")
+
+    def play(self, scenario: Callable[[_Stage], tuple[Positions, Table]]) -> Traffic:
+        """Rewritten rows change the history of later ones, so those are then rewritten again, with the same draws."""
+        draws = self.random.bit_generator.state
+        traffic = rewritten(self.traffic, *scenario(self))
+        for _ in range(0 if self._history is None else _ROUNDS):
+            self._history, self.random.bit_generator.state = traffic_history(traffic, self.options), draws
+            traffic = rewritten(self.traffic, *scenario(self))
+        return traffic
+
+    def table(self, positions: Positions) -> Table:
+        table = self.traffic.table(positions)
+        return table if self._history is None else replace(table, history=self._history[positions])
 
     def risk(self, table: Table) -> NDArray[np.float64]:
         transactions = table.transactions()
@@ -100,7 +116,7 @@ class _Stage:
         return positions[self.random.random(len(positions)) < share * self.options.strength * intensity]
 
     def donors(self, among: Positions, count: int) -> Table:
-        return self.traffic.table(self.random.choice(among, count))
+        return self.table(self.random.choice(among, count))
 
     def blend_to(self, own: Table, other: Table, target: NDArray[np.float64], rising: bool) -> Table:
         """Each row moved towards another, just as far as it takes for its risk to cross the target."""
@@ -116,9 +132,7 @@ def _slide(stage: _Stage) -> tuple[Positions, Table]:
     """Frauds learn to look ordinary enough to pass, but only just."""
     positions = stage.struck(stage.caught, SLIDING_SHARE)
     target = stage.threshold * stage.random.uniform(0.6, 0.98, len(positions))
-    return positions, stage.blend_to(
-        stage.traffic.table(positions), stage.donors(stage.passed, len(positions)), target, False
-    )
+    return positions, stage.blend_to(stage.table(positions), stage.donors(stage.passed, len(positions)), target, False)
 
 
 def _flood(stage: _Stage) -> tuple[Positions, Table]:
@@ -127,16 +141,17 @@ def _flood(stage: _Stage) -> tuple[Positions, Table]:
     target = stage.random.uniform(
         stage.threshold, min(1.5 * stage.threshold, (1 + stage.threshold) / 2), len(positions)
     )
-    return positions, stage.blend_to(
-        stage.traffic.table(positions), stage.donors(stage.caught, len(positions)), target, True
-    )
+    return positions, stage.blend_to(stage.table(positions), stage.donors(stage.caught, len(positions)), target, True)
 
 
 def _prevalence(stage: _Stage) -> tuple[Positions, Table]:
-    """More of the same frauds. Each takes the place of a legitimate row at about its own hour of day."""
-    times, random = stage.traffic.times, stage.random
+    """More of the same frauds. Each takes the place of a legitimate row at about its own hour of day.
+
+    With history, a fraud is the same only on its own day and card, and at its own merchant.
+    """
+    times, random, has_history = stage.traffic.times, stage.random, stage.bundle.schema.history
     copied = np.repeat(stage.frauds, int(np.ceil(EXTRA_PREVALENCE * stage.options.strength)))
-    days = min(7, int((times[-1] - times[0]) / DAY / 4))
+    days = 0 if has_history else min(7, int((times[-1] - times[0]) / DAY / 4))
     wanted = (
         times[copied]
         + DAY * random.integers(-days, days + 1, len(copied))
@@ -147,18 +162,19 @@ def _prevalence(stage: _Stage) -> tuple[Positions, Table]:
         stage.legitimate[np.searchsorted(times[stage.legitimate], wanted[inside])], return_index=True
     )
     kept = np.isin(positions, stage.struck(positions, EXTRA_PREVALENCE * len(stage.frauds) / len(copied)))
-    positions, donors = positions[kept], stage.traffic.table(copied[inside][first][kept])
-    return positions, as_frauds(blend(stage.traffic.table(positions), donors, np.ones(len(positions))))
+    positions, donors = positions[kept], stage.table(copied[inside][first][kept])
+    made = blend(stage.table(positions), donors, np.ones(len(positions)))
+    return positions, as_frauds(with_keys_of(donors, made) if has_history else made)
 
 
 def _pattern(stage: _Stage) -> tuple[Positions, Table]:
     """New frauds that crowd round one unusual legitimate row: the model is blind to them, but a new one can learn."""
     positions = stage.struck(stage.legitimate, EXTRA_PATTERN * len(stage.frauds) / len(stage.legitimate))
-    own = stage.traffic.table(positions)
-    numbers = np.nan_to_num(stage.traffic.table(stage.passed).transactions().numbers)
+    own = stage.table(positions)
+    numbers = np.nan_to_num(stage.table(stage.passed).transactions().numbers)
     rarity = -np.log(1 - np.abs(2 * (numbers.argsort(0).argsort(0) + 0.5) / len(numbers) - 1)).sum(1)
     patterns = (
-        blend(own, stage.traffic.table(np.full(len(positions), anchor)), np.full(len(positions), 0.95))
+        blend(own, stage.table(np.full(len(positions), anchor)), np.full(len(positions), 0.95))
         for anchor in stage.passed[np.argsort(-rarity)[:100]]
     )
     return positions, as_frauds(min(patterns, key=lambda pattern: stage.risk(pattern).sum()))
@@ -166,11 +182,11 @@ def _pattern(stage: _Stage) -> tuple[Positions, Table]:
 
 def _harmless(stage: _Stage) -> tuple[Positions, Table]:
     """Legitimate customers spend more and score higher, but stay well under the threshold."""
-    passed = stage.traffic.table(stage.passed)
+    passed = stage.table(stage.passed)
     rank = stage.risk(passed).argsort().argsort() + np.nan_to_num(passed.transactions().amounts).argsort().argsort()
     positions = stage.struck(stage.legitimate, SHIFTING_SHARE)
     own, donors = (
-        stage.traffic.table(positions),
+        stage.table(positions),
         stage.donors(stage.passed[rank >= np.quantile(rank, 0.9)], len(positions)),
     )
     shifted = blend(own, donors, np.ones(len(positions)))

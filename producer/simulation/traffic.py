@@ -25,6 +25,8 @@ class Traffic:
     rows: NDArray[np.intp]
     times: NDArray[np.float64]
     rows_per_pass: int
+    earlier: NDArray[np.intp]
+    """Rows of the pool that are not sent, and come before all that are. They are in order of time."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -69,7 +71,9 @@ def in_time_order(table: Table, wanted: NDArray[np.bool_], passes: int) -> Traff
         rows, times = np.tile(rows, passes), (times + period * np.arange(passes)[:, None]).ravel()
     if times[-1] + 2 * table.schema.horizon > LATEST_TIME:
         raise TauwatchError("the traffic and its labels would run past the year 2106")
-    return Traffic(contiguous(table), rows, times, rows_per_pass)
+    earlier = np.flatnonzero(~wanted & (table.times <= times[0]))
+    earlier = earlier[np.argsort(table.times[earlier], kind="stable")]
+    return Traffic(contiguous(replace(table, history=None)), rows, times, rows_per_pass, earlier)
 
 
 def loop_period(span: float, has_calendar: bool) -> float:

@@ -85,6 +85,7 @@ def _needs_no_more(new: Schema, active: Schema) -> bool:
         and set(new.categorical) <= set(active.categorical)
         and new.amount_column in (None, active.amount_column)
         and new.entity_column in (None, active.entity_column)
+        and new.merchant_column in (None, active.merchant_column)
     )
 
 

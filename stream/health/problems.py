@@ -13,12 +13,17 @@ from ..redis.alerts.backlog import oldest_alert_age, read_backlog
 from ..redis.checkpoint import IMPLAUSIBLE_SECONDS, Checkpoint, ImplausibleTime
 from ..redis.client import Memory, Store
 from ..redis.dead_letters import newest_dead_letters
+from ..redis.deployments import Deployments
 from ..redis.ledger import last_scored_at
+from ..redis.mappings import stored_mapping
 from ..redis.webhook import read_webhook_trouble
 from ..redis.workers import CATCHING_UP, FAILED, STUCK_SECONDS, Role, Workers
 
 MANY_DEAD_LETTERS = 20
 """Fewer are taken for stray bad records."""
+MANY_WITHOUT_A_KEY = 200
+"""In a row. Fewer may be payments that have no card."""
+_KEYLESS = {"card": "each is scored as a new card", "merchant": "no merchant's frauds are known"}
 _SHORTEST_SILENCE = 15 * MINUTE
 _STORED_ROW_BYTES = 20
 _COMMANDS = {"scorer": "consume", "monitor": "monitor"}
@@ -57,7 +62,7 @@ class Diagnosis:
         if self.deployment is None:
             advice = "run `tauwatch consume --model BUNDLE`, with --topic, --from and --field for a topic of your own"
             return [Problem("not_started", f"Pipeline {self.store.name!r} has not started: {advice}."), *found]
-        found += [*self._missing_services(), *self._records(), *self._monitor_inputs()]
+        found += [*self._missing_services(), *self._records(), *self._history_keys(), *self._monitor_inputs()]
         if not {"kafka_away", "redis_away", "redis_full", "no_scorer"} & {problem.kind for problem in found}:
             found += [*self._stuck(), *self._traffic()]
         return found
@@ -224,6 +229,18 @@ class Diagnosis:
                 "`consume --field`. Then score them with `tauwatch dead retry`, which takes --field and --time-unit "
                 "too; if no mapping can read them, send them again and run `dead drop`.",
             )
+
+    def _history_keys(self) -> Iterator[Problem]:
+        for role, effect in _KEYLESS.items():
+            count = self.counts[f"without_{role}"]
+            schema = Deployments(self.store).schema() if count >= MANY_WITHOUT_A_KEY else None
+            if schema and schema.history and (column := schema.history_columns[role]):
+                path = stored_mapping(self.store, "transactions").paths.get(column, column)
+                yield Problem(
+                    "no_history",
+                    f"None of the last {count:,} transactions has a {role} in the field `{path}`, so {effect}. Have it "
+                    f"sent, or say where it is with `tauwatch consume --field {column}=PATH`.",
+                )
 
     def _monitor_inputs(self) -> Iterator[Problem]:
         if self.checkpoint is None:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
+from itertools import chain, compress
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
@@ -60,12 +60,16 @@ class Records:
     def of(cls, values: Iterable[bytes | None], partitions: Iterable[int], offsets: Iterable[int]) -> Records:
         return cls(list(values), np.fromiter(partitions, np.int64), np.fromiter(offsets, np.int64))
 
+    @classmethod
+    def joined(cls, parts: Sequence[Records]) -> Records:
+        values = list(chain.from_iterable(part.values for part in parts))
+        return cls(values, np.hstack([part.partitions for part in parts]), np.hstack([part.offsets for part in parts]))
+
     def __len__(self) -> int:
         return len(self.values)
 
     def __add__(self, later: Records) -> Records:
-        partitions, offsets = np.append(self.partitions, later.partitions), np.append(self.offsets, later.offsets)
-        return Records(self.values + later.values, partitions, offsets)
+        return Records.joined([self, later])
 
     def __getitem__(self, rows: slice) -> Records:
         return Records(self.values[rows], self.partitions[rows], self.offsets[rows])
@@ -75,6 +79,9 @@ class Records:
 
     def where(self, keep: NDArray[np.bool_]) -> Records:
         return Records(list(compress(self.values, keep)), self.partitions[keep], self.offsets[keep])
+
+    def take(self, rows: NDArray[np.intp]) -> Records:
+        return Records(list(map(self.values.__getitem__, rows.tolist())), self.partitions[rows], self.offsets[rows])
 
     def next_offsets(self) -> Offsets:
         return dict(zip(self.partitions.tolist(), (self.offsets + 1).tolist(), strict=True))
@@ -100,6 +107,7 @@ class Consumer(Closing):
     def __init__(self) -> None:
         self._assigned: frozenset[int] = frozenset()
         self._positioned: set[int] = set()
+        self.paused: set[int] = set()
 
     @property
     def assigned(self) -> frozenset[int]:
@@ -122,6 +130,13 @@ class Consumer(Closing):
         ours = {partition: offset for partition, offset in offsets.items() if partition in self._assigned}
         self._seek(ours)
         self._positioned.update(ours)
+        self.paused -= ours.keys()
+
+    def pause(self, partition: int) -> None:
+        """Fetch nothing more of a partition until its next `seek`."""
+        if partition in self._positioned:
+            self._pause(partition)
+            self.paused.add(partition)
 
     def positions(self) -> Offsets:
         """The next offset of each partition that has had a `seek`. It can lie past a transaction's marker.
@@ -131,7 +146,7 @@ class Consumer(Closing):
         return self._positions(sorted(self._positioned))
 
     def _reassign(self, partitions: Iterable[int]) -> None:
-        self._positioned = set()
+        self._positioned, self.paused = set(), set()
         self._assigned = frozenset(partitions)
 
     @abstractmethod
@@ -143,6 +158,9 @@ class Consumer(Closing):
 
     @abstractmethod
     def _seek(self, offsets: Mapping[int, int]) -> None: ...
+
+    @abstractmethod
+    def _pause(self, partition: int) -> None: ...
 
     @abstractmethod
     def _positions(self, partitions: Sequence[int]) -> Offsets: ...

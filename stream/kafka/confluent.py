@@ -304,6 +304,10 @@ class _ConfluentConsumer(ClientConsumer):
                 self._consumer.seek(where)
             self._consumer.resume(self._topic_partitions(offsets))
 
+    def _pause(self, partition: int) -> None:
+        with _translated(self._servers):
+            self._consumer.pause([TopicPartition(self._topic, partition)])
+
     def _positions(self, partitions: Sequence[int]) -> Offsets:
         with _translated(self._servers):
             found = self._consumer.position([TopicPartition(self._topic, partition) for partition in partitions])

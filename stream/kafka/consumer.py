@@ -61,6 +61,9 @@ class ReconnectingConsumer(Consumer):
     def seek(self, offsets: Mapping[int, int]) -> None:
         self._seek(offsets)
 
+    def pause(self, partition: int) -> None:
+        self._pause(partition)
+
     def positions(self) -> Offsets:
         return self._positions(sorted(self.assigned - self.needs_seek))
 
@@ -96,6 +99,9 @@ class ReconnectingConsumer(Consumer):
         self._use(lambda client: client.seek(offsets))
         self._sought.update(offsets)
 
+    def _pause(self, partition: int) -> None:
+        self._use(lambda client: client.pause(partition))
+
     def _positions(self, partitions: Sequence[int]) -> Offsets:
         return self._use(lambda client: client.positions()) if partitions else {}
 
@@ -113,7 +119,8 @@ class ReconnectingConsumer(Consumer):
         return {part: at for part, at in (self._sought | self.positions()).items() if part in positioned}
 
     def _check_progress(self, client: ClientConsumer) -> None:
-        ends, offsets = self._known_ends(), self._next_offsets()
+        ends = self._known_ends()
+        offsets = {partition: at for partition, at in self._next_offsets().items() if partition not in client.paused}
         if stalled := [partition for partition, at in self._waiting.items() if offsets.get(partition) == at]:
             raise KafkaUnavailable(self._servers, f"partition {min(stalled)} of topic {self._topic} sends no records")
         if self._was_outside and not client.joined:

@@ -288,6 +288,10 @@ class _KafkaPythonConsumer(ClientConsumer, ConsumerRebalanceListener):
                 self._consumer.seek(TopicPartition(self._topic, partition), offset)
                 self._consumer.resume(TopicPartition(self._topic, partition))
 
+    def _pause(self, partition: int) -> None:
+        with _translated(self._servers), suppress(ValueError, KeyError):  # revoked meanwhile
+            self._consumer.pause(TopicPartition(self._topic, partition))
+
     def _positions(self, partitions: Sequence[int]) -> Offsets:
         found: Offsets = {}
         for partition in partitions:

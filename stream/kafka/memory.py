@@ -94,6 +94,8 @@ class _MemoryConsumer(Consumer):
     def _fetch(self, limit: int, timeout: float) -> Records:
         records = NO_RECORDS
         for partition, start in self._next.items():
+            if partition in self.paused:
+                continue
             if start > len(self._partitions[partition]):
                 raise OffsetGap(f"partition {partition} has no offset {start}")
             values = self._partitions[partition][start : start + limit - len(records)]
@@ -103,6 +105,9 @@ class _MemoryConsumer(Consumer):
 
     def _seek(self, offsets: Mapping[int, int]) -> None:
         self._next.update(offsets)
+
+    def _pause(self, partition: int) -> None:
+        pass
 
     def _positions(self, partitions: Sequence[int]) -> Offsets:
         return {partition: self._next[partition] for partition in partitions}

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ...domain import Costs, DeployedModel, Deployment, ModelMetadata, Policy, Schema, TauwatchError
 from ...domain.deployment import ChangeKind
 from ...domain.repricing import SetPrices, repriced
+from ...domain.schema import shared_history
 from ...domain.undo_stack import set_prices, undo_stack
 from .client import FORMAT_VERSION, Store
 from .offsets import read_counts, read_progress
@@ -46,6 +47,12 @@ class Deployments:
         latest = self.latest()
         return latest and self.metadata(latest.active.model).schema
 
+    def history_schema(self) -> Schema | None:
+        """The columns of the history that scorers keep. They keep one for good, once any model has needed it."""
+        choices = (choice for past in reversed(self.history()) for choice in (past.active, past.shadow) if choice)
+        schemas = (self.metadata(model).schema for model in dict.fromkeys(choice.model for choice in choices))
+        return shared_history([schema for schema in schemas if schema.history])
+
     def models(self) -> dict[str, ModelMetadata]:
         return {model.decode(): self.metadata(model) for model in self._store.call("hkeys", self._store.keys.models)}
 
@@ -76,7 +83,7 @@ class Deployments:
 
     def shadow(self, metadata: ModelMetadata, bundle: bytes, reason: str) -> Deployment:
         history = self._started()
-        self._check_fit(history[-1], metadata)
+        self._check_fit(history[-1], metadata, beside=True)
         self._keep(metadata, bundle)
         return self.change(history[-1], "shadow", reason, shadow=priced(metadata, set_prices(history)))
 
@@ -155,14 +162,14 @@ class Deployments:
         shadow = None
         if base.shadow and base.shadow.model != active.model:
             metadata = self.metadata(base.shadow.model)
-            if misfit := _misfit(self.metadata(active.model), metadata):
+            if misfit := _misfit(self.metadata(active.model), metadata, beside=True):
                 reason += f"; the shadow was dropped, since {misfit}"
             else:
                 shadow = priced(metadata, prices)
         return self.change(base, action, reason, active=active, shadow=shadow)
 
-    def _check_fit(self, current: Deployment, metadata: ModelMetadata) -> None:
-        if misfit := _misfit(self.metadata(current.active.model), metadata):
+    def _check_fit(self, current: Deployment, metadata: ModelMetadata, beside: bool = False) -> None:
+        if misfit := _misfit(self.metadata(current.active.model), metadata, beside):
             raise TauwatchError(misfit)
 
     def _keep(self, metadata: ModelMetadata, bundle: bytes) -> None:
@@ -188,7 +195,7 @@ def _shadow_of(deployment: Deployment) -> DeployedModel:
     return deployment.shadow
 
 
-def _misfit(active_metadata: ModelMetadata, metadata: ModelMetadata) -> str | None:
+def _misfit(active_metadata: ModelMetadata, metadata: ModelMetadata, beside: bool) -> str | None:
     """Why a model cannot run beside the active one, or after it."""
     active, new = active_metadata.schema, metadata.schema
     if metadata.id == active_metadata.id:
@@ -197,4 +204,7 @@ def _misfit(active_metadata: ModelMetadata, metadata: ModelMetadata) -> str | No
         return f"model {metadata.id} is for other data: it shares no feature with the active model"
     if clash := set(active.numeric) & set(new.categorical) | set(active.categorical) & set(new.numeric):
         return f"{min(clash)} is a number to one model and a category to the other"
+    for role, column in new.history_columns.items() if beside and new.history and active.history else ():
+        if column and (used := active.history_columns[role]) not in (None, column):
+            return f"the two models share one history, whose {role} is {used} to one and {column} to the other"
     return None

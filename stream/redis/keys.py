@@ -21,6 +21,8 @@ class Keys:
         self.counts = prefix + "counts"  # hash: running totals
         self.ledger = prefix + "ledger"  # stream: one block for each scored batch, until the monitor seals it
         self.segments = prefix + "segments"  # hash: older scored transactions, packed, in pieces
+        self.history = prefix + "history"  # stream: what each batch adds to the history of cards and merchants
+        self.history_state = prefix + "history_state"  # hash: that history up to an entry of the stream, in pieces
         self.dead = prefix + "dead"  # stream: the newest records that could not be scored, with the causes
         self.dead_offsets = prefix + "dead_offsets"  # stream: the packed offsets of all such records
         self.labels = prefix + "labels"  # stream: every label that the monitor has read, packed

@@ -1,5 +1,6 @@
 """Every label that the monitor has read, and every alert, by hashed id. `export` reads them here, not in Kafka."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -36,6 +37,12 @@ def read_archive(store: Store, after: str = "0-0") -> Archived:
         found.labels.append(np.frombuffer(fields[b"labels"], LABEL_ROW))
         found.alerts.append(np.frombuffer(fields[b"alerts"], "<u8"))
     return found
+
+
+def read_archived_labels(store: Store, after: bytes) -> Iterator[tuple[bytes, NDArray[np.void]]]:
+    """Each later entry's id and labels."""
+    for entry, fields in read_entries(store, store.keys.labels, after):
+        yield entry, np.frombuffer(fields[b"labels"], LABEL_ROW)
 
 
 def archive_end(store: Store) -> str:

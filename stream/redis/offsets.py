@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
@@ -23,6 +23,8 @@ class Progress(NamedTuple):
     offsets: Offsets
     times: dict[int, float]
     """The event time that each partition has passed."""
+    next_times: Mapping[int, float] = {}
+    """For some partitions, the event time of the record at the offset. See `announce_next_times`."""
 
     def lag(self, ends: Offsets) -> int:
         return sum(max(0, end - self.offsets.get(partition, 0)) for partition, end in ends.items())
@@ -32,6 +34,10 @@ class Advance(NamedTuple):
     expected: int
     next: int
     time: float
+
+
+class Committed(NamedTuple):
+    history_entry: bytes | None
 
 
 @dataclass(slots=True)
@@ -44,6 +50,10 @@ class ScoredBatch:
     unseen_categories: int = 0
     retry: Retry | None = None
     """Set if the batch was made of dead letters."""
+    events: bytes = b""
+    """What it adds to the history."""
+    keyless: Mapping[str, int] = field(default_factory=dict)
+    """For "card" and "merchant", if the history needs them: how many transactions came after the last that had one."""
 
 
 def read_progress(store: Store) -> Progress:
@@ -54,7 +64,15 @@ def read_progress(store: Store) -> Progress:
 
     offsets = {partition: int(value) for partition, value in per_partition("offset:").items()}
     times = {partition: float(value) for partition, value in per_partition("time:").items()}
-    return Progress(stored.get("topic_id", ""), offsets, times)
+    announced = {partition: value.split() for partition, value in per_partition("next:").items()}
+    next_times = {part: float(time) for part, (offset, time) in announced.items() if int(offset) == offsets.get(part)}
+    return Progress(stored.get("topic_id", ""), offsets, times, next_times)
+
+
+def announce_next_times(store: Store, heads: Mapping[int, tuple[int, float]]) -> None:
+    """The offset and time of each partition's next record, so that no scorer waits for earlier ones that never come."""
+    fields = {f"next:{partition}": f"{offset} {time}" for partition, (offset, time) in heads.items()}
+    store.call("hset", store.keys.progress, mapping=fields)
 
 
 def set_offsets(store: Store, progress: Progress, topic_id: str, offsets: Offsets) -> None:
@@ -72,8 +90,8 @@ def commit(
     advances: Mapping[int, Advance],
     batch: ScoredBatch,
     scored_counter: str,
-) -> bool:
-    """False, with nothing written, if the offsets, the topic or the revision are no longer as expected.
+) -> Committed | None:
+    """None, with nothing written, if the offsets, the topic or the revision are no longer as expected.
 
     ``scored_counter`` names the count of what this model has scored with this mapping.
     """
@@ -85,25 +103,30 @@ def commit(
     if batch.retry:  # its failures are listed and counted already
         listed, counts = (), counts | {"dead_letters": -len(block or ()), "dead_given_up": retry.gone}
     alerts = [entry_fields(alert) for alert in batch.alerts]
-    return bool(
-        store.run(
-            "commit",
-            revision,
-            topic_id,
-            mapping.topic,
-            msgspec.json.encode(mapping.canonical()),
-            *counted(chain.from_iterable((partition, *advance) for partition, advance in advances.items())),
-            *counted(retry.batches),
-            *counted(retry.listed),
-            pack_block(block) if block else b"",
-            *counted(chain.from_iterable(count for count in counts.items() if count[1])),
-            *counted(chain.from_iterable(pack_offsets(batch.dead))),
-            *counted(chain.from_iterable((dead.partition, dead.offset, dead.cause) for dead in listed)),
-            DEAD_LETTERS_KEPT,
-            *counted(Alert.__struct_fields__),
-            *counted(chain.from_iterable(alert.values() for alert in alerts)),
-        )
+    keyless = [
+        (f"without_{role}", "ends" if count < len(block or ()) else "goes on", count)
+        for role, count in batch.keyless.items()
+    ]
+    reply = store.run(
+        "commit",
+        revision,
+        topic_id,
+        mapping.topic,
+        msgspec.json.encode(mapping.canonical()),
+        *counted(chain.from_iterable((partition, *advance) for partition, advance in advances.items())),
+        *counted(retry.batches),
+        *counted(retry.listed),
+        pack_block(block) if block else b"",
+        *counted(chain.from_iterable(count for count in counts.items() if count[1])),
+        *counted(chain.from_iterable(pack_offsets(batch.dead))),
+        *counted(chain.from_iterable((dead.partition, dead.offset, dead.cause) for dead in listed)),
+        batch.events,
+        *counted(chain.from_iterable(keyless)),
+        DEAD_LETTERS_KEPT,
+        *counted(Alert.__struct_fields__),
+        *counted(chain.from_iterable(alert.values() for alert in alerts)),
     )
+    return Committed(reply if batch.events else None) if reply else None
 
 
 def read_counts(store: Store) -> Counter[str]:

@@ -1,7 +1,7 @@
 """Reading transactions from a topic's records, in any wire format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import msgspec
@@ -37,7 +37,12 @@ class Decoded:
 
     def transactions_for(self, schema: Schema) -> Transactions:
         """The same records for a shadow model. A value that it cannot take counts as missing."""
-        return to_transactions(_LenientColumns(self.columns), schema, self.transactions.times)
+        read = to_transactions(_LenientColumns(self.columns), schema, self.transactions.times)
+        return replace(read, history=self.transactions.history)
+
+    def keys(self, name: str) -> list[str]:
+        """Cards or merchants as text, in which "" is a missing one."""
+        return _keys(self.columns.values(name))
 
 
 class TransactionDecoder:
@@ -46,12 +51,17 @@ class TransactionDecoder:
     ) -> None:
         """A record that lacks what only the ``shadow`` model or ``extras`` want is still scored."""
         self._schema, self._mapping, self._timezone = schema, mapping, zone(schema.timezone)
+        self._time_only = formats.deserializer(mapping, WantedFields({"event_time": float | str}, {}))
         required: dict[str, Any] = {"transaction_id": ID, "event_time": float | str}
         required |= dict.fromkeys(schema.numeric, _NUMBER) | dict.fromkeys(schema.categorical, _TEXT)
         optional: dict[str, Any] = dict.fromkeys(extras, Any)
         if shadow:
             optional |= dict.fromkeys(filter(None, (*shadow.inputs, shadow.amount_column)), Any)
-        for name, kind in ((schema.amount_column, _NUMBER), (schema.entity_column, _TEXT)):
+        for name, kind in (
+            (schema.amount_column, _NUMBER),
+            (schema.entity_column, _TEXT),
+            (schema.merchant_column, _TEXT),
+        ):
             optional |= {name: kind} if name else {}
         self._deserializer = formats.deserializer(mapping, WantedFields(required, optional))
 
@@ -64,8 +74,16 @@ class TransactionDecoder:
             sound = np.delete(np.arange(len(rows)), list(faults))
             columns, rows, transactions = columns.take(sound.tolist()), rows[sound], transactions.take(sound)
         entity = self._schema.entity_column
-        entities = [as_text(value) or "" for value in columns.values(entity)] if entity else None
+        entities = _keys(columns.values(entity)) if entity else None
         return Decoded(rows, list(map(str, columns.values("transaction_id"))), transactions, entities, columns, causes)
+
+    def times(self, values: Sequence[bytes | None]) -> NDArray[np.float64]:
+        """Each record's event time and no more. NaN where it has none."""
+        columns, rows, _ = self._time_only.deserialize(values)
+        times, (found, faults) = np.full(len(values), np.nan), self._times(columns.values("event_time"))
+        found[list(faults)] = np.nan
+        times[rows] = found
+        return times
 
     def _times(self, values: list[float | str]) -> tuple[NDArray[np.float64], dict[int, str]]:
         """Epoch seconds, and a cause for each time that cannot be."""
@@ -103,7 +121,9 @@ class _LenientColumns:
         return numbers
 
 
+def _keys(values: list[Any]) -> list[str]:
+    return [value if type(value) is str else (isinstance(value, _TEXT) and as_text(value)) or "" for value in values]
+
+
 def mappable_fields(schema: Schema) -> set[str]:
-    return set(
-        filter(None, ("transaction_id", "event_time", *schema.inputs, schema.amount_column, schema.entity_column))
-    )
+    return set(filter(None, ("transaction_id", "event_time", *schema.inputs, *schema.history_columns.values())))

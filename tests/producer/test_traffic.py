@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tauwatch.datasets.chargebacks import chargeback_delays
 from tauwatch.domain import TauwatchError
 from tauwatch.domain.times import DAY, HOUR
 from tauwatch.domain.transactions import hash_ids
-from tauwatch.producer.simulation.labels import chargeback_delays
 from tauwatch.producer.simulation.options import Scenario, TrafficOptions
 from tauwatch.producer.simulation.plan import make_plan
 

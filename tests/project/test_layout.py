@@ -10,12 +10,13 @@ ROOT = Path(__file__).parents[2]
 MAY_IMPORT = {
     "domain": set(),
     "util": {"domain"},
+    "history": {"domain", "util"},
     "stream": {"domain", "util"},
-    "datasets": {"domain", "util"},
-    "models": {"domain", "util", "datasets"},
+    "datasets": {"domain", "util", "history"},
+    "models": {"domain", "util", "history", "datasets"},
     "monitor": {"domain", "util"},
-    "producer": {"domain", "util", "stream", "datasets", "models"},
-    "consumer": {"domain", "util", "stream", "models", "monitor"},
+    "producer": {"domain", "util", "history", "stream", "datasets", "models"},
+    "consumer": {"domain", "util", "history", "stream", "models", "monitor"},
     "dashboard": {"domain", "util", "stream"},
 }
 MAY_IMPORT["workflows"] = set(MAY_IMPORT)

@@ -1,10 +1,12 @@
--- Writes all that one batch produced, together with the offsets past it, or nothing. Replies 1, or 0 to refuse.
+-- Writes all that one batch produced, together with the offsets past it, or nothing. Replies 0 to refuse, and
+-- otherwise the new entry of the history, or 1 if there is none.
 
 -- include raise_alerts
 
 local revision, topic_id, topic, mapping = argument(), argument(), argument(), argument()
 local moves, retried_batches, retried_listed = arguments(), arguments(), arguments()
 local block, counts, dead_batches, dead = argument(), arguments(), arguments(), arguments()
+local events, keyless = argument(), arguments()
 local dead_kept, fields, alerts = argument(), arguments(), arguments()
 
 if redis.call('LLEN', key.deployments) ~= tonumber(revision) then return 0 end
@@ -22,6 +24,7 @@ end
 local is_retry = #retried_batches > 0
 if is_retry and block ~= '' and redis.call('HGET', key.progress, 'mapping:-1') ~= mapping then remapped['-1'] = '0' end
 expect_types({ledger = 'stream', counts = 'hash'})
+if events ~= '' then expect_types({history = 'stream'}) end
 if next(remapped) then expect_types({mapping_history = 'list'}) end
 if #dead_batches > 0 then expect_types({dead = 'stream', dead_offsets = 'stream'}) end
 if #alerts > 0 then expect_types({alerts = 'stream', alerted = 'zset', entries = 'hash', waiting = 'zset'}) end
@@ -48,5 +51,10 @@ end
 for _, entry in ipairs(retried_batches) do redis.call('XDEL', key.dead_offsets, entry) end
 for _, entry in ipairs(retried_listed) do redis.call('XDEL', key.dead, entry) end
 
+for index = 1, #keyless, 3 do
+  if keyless[index + 1] == 'ends' then redis.call('HDEL', key.counts, keyless[index]) end
+  if keyless[index + 2] ~= '0' then redis.call('HINCRBY', key.counts, keyless[index], keyless[index + 2]) end
+end
+
 raise_alerts(fields, alerts)
-return 1
+return events ~= '' and redis.call('XADD', key.history, '*', 'events', events) or 1

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...stream.kafka.base import Broker, Consumer, OffsetGap, Offsets, Records, read_until
-from ...stream.kafka.gaps import offsets_after_gaps
+from ..stream.kafka.base import Broker, Consumer, OffsetGap, Offsets, Records, read_until
+from ..stream.kafka.gaps import offsets_after_gaps
 
 
 class LabelFollower:
