@@ -37,7 +37,7 @@ PAYSIM_LEGITIMATE_WEIGHT = 59.95
 
 @functools.cache
 def table(name: str, include: tuple[str, ...] = ()) -> Table:
-    return read_table(data_file(name), None, ColumnChoices(include=include), need_labels=True)
+    return read_table(data_file(name), None, ColumnChoices(include=include, history=False), need_labels=True)
 
 
 def figures(rows: LabelledScores, policy: Policy) -> dict[str, float]:

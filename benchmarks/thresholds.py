@@ -22,7 +22,7 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV
 from tqdm import tqdm
 
-from tauwatch.datasets import read_table
+from tauwatch.datasets import ColumnChoices, read_table
 from tauwatch.domain import Costs, Limits
 from tauwatch.domain.transactions import hash_ids
 from tauwatch.models.options import Rule, TrainingOptions
@@ -61,7 +61,7 @@ class GivenScores(ClassifierMixin, BaseEstimator):
 @joblib.Memory(CACHE, verbose=0).cache
 def out_of_fold(name: str) -> tuple[LabelledScores, np.ndarray, np.ndarray]:
     """The forest's scores, empulse's cost-sensitive boosting's decisions, and each row's card."""
-    table = read_table(data_file(FILES[name]), need_labels=True)
+    table = read_table(data_file(FILES[name]), None, ColumnChoices(history=False), need_labels=True)
     options = TrainingOptions(engine="xgboost", all_rows=True)
     rows = train(table, options).validation
     inputs, boosted = prepare(table, options).examples.inputs, np.zeros(len(table), bool)

@@ -41,13 +41,17 @@ def only(wanted: str, contenders: dict[str, list[object]]) -> dict[str, list[obj
 class Bench(ExitStack):
     """A pipeline on the servers that TAUWATCH_KAFKA and TAUWATCH_REDIS name, cleared at the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, bundle: Bundle | None = None) -> None:
+        """By default with the paper's forest."""
         super().__init__()
         self.name = f"bench-{os.getpid()}"
         self.store = Store.connect(name=self.name)
         self.kafka = connect(KafkaSettings(os.environ["TAUWATCH_KAFKA"]))
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.callback(reset, self.kafka, self.store)
+        if bundle:
+            self.bundle = bundle
+            return
         save_models("ulb", self.folder)
         self.model = self.folder / "bundle"
         self.bundle = Bundle.load(self.model)

@@ -1,6 +1,7 @@
 """Faults at random, on three brokers and a replicated Redis, under a replay that must end as if nothing had happened.
 
 A longer run:  CHAOS_FAULTS=200 CHAOS_TRANSACTIONS=2000000 CHAOS_SEED=1 pytest -s tests/faults/test_chaos.py
+With history, on a file of your choice:  CHAOS_HISTORY=sparkov_2019.parquet, and CHAOS_UNKEYED=1 to send it round-robin.
 """
 
 import math
@@ -15,13 +16,16 @@ from contextlib import ExitStack, suppress
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+import pytest
 
 from support.cluster import BROKERS
-from support.command import tauwatch_json
+from support.command import tauwatch, tauwatch_json
 from support.pipeline import Pipeline, step_until, wait_for
 from support.proxies import CUT, LOSE_REPLY, KafkaProxy, Proxy
 from support.supervisor import Supervisor
 from support.upstream import FIELD, RENAMED, Upstream
+from tauwatch.datasets import read_table
 from tauwatch.domain import ServerUnavailable
 from tauwatch.domain.times import DAY
 from tauwatch.producer.simulation.options import Scenario, TrafficOptions
@@ -36,13 +40,17 @@ ON_THE_REST = (
 FAULTS = int(os.environ.get("CHAOS_FAULTS", len(ON_KAFKA) + len(ON_THE_REST) + 1))
 TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 200_000))
 SEED = int(os.environ.get("CHAOS_SEED", 0))
+HISTORY_FILE, UNKEYED = os.environ.get("CHAOS_HISTORY"), bool(os.environ.get("CHAOS_UNKEYED"))
 STRENGTH = 10
 RENAMED_SECONDS = 3 * DAY
 
 
 def schedule(chance):
-    """Every kind in each round, in a new order, with Kafka's spread out. Renamings come near the end."""
-    faults, renamings = [], max(1, FAULTS // 50)
+    """Every kind in each round, in a new order, with Kafka's spread out. Renamings come near the end.
+
+    With history there are none, since a transaction that is scored late has another history.
+    """
+    faults, renamings = [], 0 if HISTORY_FILE else max(1, FAULTS // 50)
     while len(faults) < FAULTS:
         others = chance.sample(ON_THE_REST, len(ON_THE_REST))
         for place, fault in enumerate(chance.sample(ON_KAFKA, len(ON_KAFKA))):
@@ -197,21 +205,38 @@ def raised_before(flags, time):
     ]
 
 
-def test_chaos(cluster, cards, tmp_path):
+def flooded(cards):
+    """The model, the replay's arguments, the times of its traffic, and the ids that must raise an alert."""
     passes = math.ceil(TRANSACTIONS / len(cards.ids))
     traffic = [cards.file, "--model", cards.model, "--all-rows", "--loop", passes]
     traffic += ["--scenario", "flood", "--strength", STRENGTH]
-    expected = tauwatch_json("backtest", *traffic, "--no-compare")
     options = TrafficOptions(all_rows=True, loop=passes, scenarios=(Scenario("flood"),), strength=STRENGTH)
     plan = make_plan(cards.table, cards.bundle, options)
     alerted, times = [], plan.traffic.times
     for places in np.array_split(np.arange(len(times)), passes):
         scores = cards.bundle.score(plan.traffic.table(places).transactions())
         alerted += plan.traffic.ids(places[scores >= cards.bundle.policy.threshold])
+    return cards.model, traffic, times, alerted
 
+
+def with_history(folder):
+    """The same, with the alerts of `score`. A replay keys by card only for a model with history."""
+    model, plain, scores = folder / "history.tauwatch", folder / "plain.tauwatch", folder / "scores.parquet"
+    tauwatch("train", HISTORY_FILE, "--engine", "xgboost", "--out", model)
+    tauwatch("score", HISTORY_FILE, "--model", model, "--out", scores)
+    if UNKEYED:
+        tauwatch("train", HISTORY_FILE, "--engine", "xgboost", "--trees", 1, "--no-history", "--out", plain)
+    traffic = [HISTORY_FILE, "--model", plain if UNKEYED else model, "--all-rows"]
+    alerted = pd.read_parquet(scores).query("alert == 1").transaction_id.tolist()
+    return model, traffic, np.sort(read_table(HISTORY_FILE).times), alerted
+
+
+def test_chaos(cluster, cards, tmp_path):
+    model, traffic, times, alerted = with_history(tmp_path) if HISTORY_FILE else flooded(cards)
+    expected = tauwatch_json("backtest", *traffic, "--model", model, "--no-compare")
     commands = {
         "replay": ["replay", *traffic, "--speed", "max", "--skip-finished"],
-        "scorer": ["consume", "--model", cards.model],
+        "scorer": ["consume", "--model", model],
         "monitor": ["monitor"],
     }
     with Chaos(cluster, cards, commands, times, tmp_path) as chaos:
@@ -219,7 +244,7 @@ def test_chaos(cluster, cards, tmp_path):
         # Each fault has its share of the traffic, and some is left for after the last.
         first, *ends = np.linspace(times[0], times[int(0.95 * len(times))], len(faults) + 2)[1:].tolist()
         chaos.allow(first)
-        for role in ("replay", "scorer", "scorer", "monitor", "monitor"):
+        for role in ("replay", *["scorer"] * (3 if HISTORY_FILE else 2), "monitor", "monitor"):
             chaos.services.start(role)
         chaos.await_scoring()
         began = time.monotonic()
@@ -237,12 +262,17 @@ def test_chaos(cluster, cards, tmp_path):
         print(f"{len(faults)} faults in {time.monotonic() - began:.0f} s: {dict(Counter(faults))}")
         print(f"{chaos.services.refused_starts} starts were refused while a server was away")
 
+        status, differing = chaos.pipeline.json("status"), set(chaos.pipeline.alerted()) ^ set(alerted)
+        cost, due = status["cost"]["booked"], expected["cost"]["booked"]
+        print(f"{len(differing)} of {len(alerted):,} alerts differ; a cost of {cost:,.0f} against {due:,.0f}")
+        if UNKEYED:
+            assert (status["transactions"], cost) == (len(times), pytest.approx(due, rel=0.02))
+            return
         assert chaos.pipeline.alerted() == sorted(alerted)
-        status = chaos.pipeline.json("status")
         for field in ("transactions", "alerts", "duplicates", "dead_letters", "cost"):
             assert status[field] == expected[field]
         # Transactions that are scored late can change when a flag comes.
-        first_renamed = chaos.renamed[0][0]
+        first_renamed = chaos.renamed[0][0] if chaos.renamed else math.inf
         flags = raised_before(expected["flags"], first_renamed)
-        assert flags
+        assert flags or HISTORY_FILE
         assert raised_before(status["flags"], first_renamed) == flags

@@ -45,6 +45,10 @@ class DayGate:
         if self._labels_due.due():
             self._look()
 
+    def restart_wait(self) -> None:
+        """After an outage or a rebalance, which the others have had to get over too."""
+        self._shut_at = None
+
     def close(self) -> None:
         self._chargebacks.close()
 
@@ -84,6 +88,6 @@ class DayGate:
                 if (offset := progress.offsets.get(part, 0)) < self._ends[part]:
                     reached[part] = offset, max(progress.times.get(part, 0), progress.next_times.get(part, 0))
         replay = self._chargebacks.replay
-        if replay and not (replay.done or replay.paused) and self._clock.time() - replay.sent_at < PATIENCE_SECONDS:
+        if replay and not (replay.done or replay.paused):
             reached[_REPLAY] = replay.clock, replay.clock
         return reached

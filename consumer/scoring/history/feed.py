@@ -13,6 +13,7 @@ class Feed:
     def __init__(self, order: TimeOrder, gate: DayGate, scoring: BatchScorer) -> None:
         self.order, self._gate, self._scoring = order, gate, scoring
         self._open_until = -math.inf
+        gate.restart_wait()
 
     def take(self, records: Records, consumer: Consumer, commit: Callable[[], None]) -> Records:
         """Hold the records, and return any that can be scored now."""
