@@ -1,8 +1,8 @@
 """What history saves, warm and from a cold start: test costs with a miss at 20 and a false alert at 1.
 
-    python benchmarks/history.py [--seeds 3] [--data Sparkov terminals synth]
+    python benchmarks/history.py [--seeds 0 1 2] [--data Sparkov terminals]
 
-All three are simulated, and so are their chargebacks' delays. The forest is the default one, by XGBoost, on the default
+Both are simulated, and so are their chargebacks' delays. The forest is the default one, by XGBoost, on the default
 split. `terminals` follows the simulator that the Fraud Detection Handbook describes (Le Borgne and others, 2022).
 """
 
@@ -15,14 +15,14 @@ import numpy as np
 import pandas as pd
 from forests import data_file
 
-from tauwatch.datasets import ColumnChoices, Table, read_table, write_table
-from tauwatch.datasets.catalog.synthetic import synthetic_chunks
+from tauwatch.datasets import ColumnChoices, Table, read_table
 from tauwatch.datasets.history import with_history
 from tauwatch.domain.times import DAY
 from tauwatch.models import Bundle, Scorer, TrainingOptions
 from tauwatch.models.training import train
 
 CUSTOMERS, TERMINALS, DAYS = 5000, 10_000, 183
+DATA = ("Sparkov", "terminals")
 COLD_DAYS = (1, 7)
 
 
@@ -55,10 +55,7 @@ def terminals(seed: int) -> pd.DataFrame:
 def file_of(name: str, seed: int, folder: Path) -> Path:
     if name == "Sparkov":
         return data_file("sparkov_2019.parquet")
-    if name == "terminals":
-        terminals(seed).to_parquet(folder / "world.parquet", index=False)
-    else:
-        write_table(synthetic_chunks(480_000, seed, days=160), folder / "world.parquet")
+    terminals(seed).to_parquet(folder / "world.parquet", index=False)
     return folder / "world.parquet"
 
 
@@ -81,12 +78,12 @@ def cold_starts(bundle: Bundle, plain: Bundle, test: Table) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--data", nargs="+", default=["Sparkov", "terminals", "synth"])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--data", nargs="+", choices=DATA, default=DATA)
     options = parser.parse_args()
     print("| Data | Seed | Without | With | Share | PR-AUC | No history at all | First day | First week |")
     for name in options.data:
-        for seed in range(options.seeds):
+        for seed in options.seeds:
             with tempfile.TemporaryDirectory() as folder:
                 file, chosen = file_of(name, seed, Path(folder)), TrainingOptions(engine="xgboost", seed=seed)
                 table = read_table(file)

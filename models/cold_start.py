@@ -49,12 +49,13 @@ class ColdStartPair:
         return ((values >= self.bounds[:, 1]) & (values <= self.bounds[:, 2])).all(axis=1)
 
     def score(self, inputs: NDArray[np.float32], /) -> NDArray[np.float64]:
+        """To 32 bits, which is how the history keeps a score for a resend."""
         if not (cold := self.is_cold(inputs)).any():
-            return self.warm.score(inputs)
-        scores = np.empty(len(inputs))
+            return self.warm.score(inputs).astype(np.float32).astype(np.float64)
+        scores = np.empty(len(inputs), np.float32)
         scores[~cold] = self.warm.score(inputs[~cold])
         scores[cold] = self.rescaling.rescaled(self.cold.score(inputs[cold, : self.cold.n_features]))
-        return scores
+        return scores.astype(np.float64)
 
     def contributions(self, inputs: NDArray[np.float32], /) -> NDArray[np.float64]:
         """What the rescaling adds to a cold score is put down to the lack of history."""

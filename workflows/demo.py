@@ -34,12 +34,12 @@ from .warm_start import warm_for_replay
 
 log = logging.getLogger(__name__)
 
-_SYNTHETIC = {"rows": 480_000, "days": 120.0, "fraud_rate": 0.005}
-_SYNTHETIC_TRAINING = TrainingOptions(fractions=(9, 8, 83), forest=Hyperparameters(trees=100))
+_SYNTHETIC = {"rows": 280_000, "days": 140.0, "fraud_rate": 0.01}
+_SYNTHETIC_TRAINING = TrainingOptions(fractions=(21, 14, 65), forest=Hyperparameters(trees=60))
 # Enough for the monitor to learn the delays, and then to see a drift.
 _MONTHS = 4
 _FRAUDS = 600
-_STRENGTH = 1.5
+_STRENGTH, _SYNTHETIC_STRENGTH = 1.5, 2.0
 _MOST_TRANSACTIONS = 1_000_000
 _MOST_MONTHS = 30
 
@@ -70,7 +70,8 @@ def run_demo(table: Table | None, scenario: Scenario, kafka: MemoryBroker, store
     log.info("The threshold that costs least is %s", threshold_text(bundle.policy.threshold))
     passes, span = _passes(table, bundle, loop=not synthetic)
     injected = Scenario(scenario.name, span / 3 if scenario.after is None else scenario.after, scenario.duration)
-    plan = make_plan(table, bundle, TrafficOptions(loop=passes, scenarios=(injected,), strength=_STRENGTH, seed=seed))
+    strength = _SYNTHETIC_STRENGTH if synthetic else _STRENGTH
+    plan = make_plan(table, bundle, TrafficOptions(loop=passes, scenarios=(injected,), strength=strength, seed=seed))
     log.info("Replaying %s of traffic, with a simulated %s injected", format_duration(span), scenario.name)
     _stream(plan, bundle, kafka, store)
     live = read_status(store)

@@ -65,7 +65,8 @@ def throughput(bench: Bench, rounds: int) -> None:
     table, bundle, onnx = read_table(SPARKOV), bench.bundle, bench.folder / "forest.onnx"
     onnx.write_bytes(to_onnx(bundle.model.warm))
     names = {category_key(name): name for name in table.columns["category"].unique().to_pylist()}
-    categories = ",".join(names[key] for key in bundle.features.encoding.categories[0])
+    encoding = bundle.features.encoding
+    categories = json.dumps(dict(zip(map(names.get, encoding.categories[0]), encoding.usual_amounts, strict=False)))
     replay = bench.tauwatch("replay", SPARKOV, "--all-rows", "--speed", "max")
     subprocess.run(list(map(str, replay)), check=True, capture_output=True)
     peer = [sys.executable, Path(__file__).with_name("history_peer.py"), bench.name, onnx, bundle.policy.threshold]

@@ -17,7 +17,8 @@ import redis
 from confluent_kafka import Consumer
 
 name, model, threshold, categories, batch = sys.argv[1:]
-PLACES = {category: place for place, category in enumerate(categories.split(","))}
+PLACES = {category: place for place, category in enumerate(msgspec.json.decode(categories))}
+USUAL_AMOUNTS = np.array(list(msgspec.json.decode(categories).values()))
 DAY, IDLE, NO_FRAUDS = 86_400.0, 90 * 86_400.0, (0.0, 74.0, 74.0, 74.0, 0.0, 0.0, 0.0, 0.0)
 TUNING = {"fetch.queue.backoff.ms": 5, "fetch.wait.max.ms": 100, "queued.max.messages.kbytes": 16384}
 
@@ -87,13 +88,15 @@ def inputs(kept: np.ndarray) -> np.ndarray:
     weight, known, angle = counts[4] + 1e-9, (now - first) / DAY, tau * now / DAY
     days = np.maximum(np.expm1(-known) - 30 * np.expm1(-known / 30), 1)
     spread = np.sqrt(np.maximum(l2 / weight - (l1 / weight) ** 2, 0))
+    logged, hour, usual = np.log1p(amount), now // 3600 % 24, USUAL_AMOUNTS[kind.astype(int)].T
     columns = [
-        *(amount, now // 3600 % 24, (now // DAY + 3) % 7, *(kind == np.arange(len(PLACES))[:, None])),
+        *(amount, hour, (now // DAY + 3) % 7, *(kind == np.arange(len(PLACES))[:, None])),
         *(*(spent[:4] + amount), (spent[2] + amount) / ((spent[4] - spent[2]) / days + 10)),
         *(*counts[1:4], (counts[2] + 1) / ((counts[4] - counts[2]) / days + 0.5)),
-        *(amount, (np.log1p(amount) - l1 / weight) / (spread + 0.3)),
+        *(amount, (logged - l1 / weight) / (spread + 0.3)),
         *(*(spent / (counts + 0.01))[[0, 1, 2, 4]], *largest, last, before, since, gap),
-        *(alike / np.maximum(seen, 1), (np.cos(angle) * x + np.sin(angle) * y) / weight, known),
+        *(alike / np.maximum(seen, 1), (logged - usual[0]) / (usual[1] + 0.1), usual[0]),
+        *((np.cos(angle) * x + np.sin(angle) * y) / weight, hour, known),
         *(np.full(len(now), value) for value in NO_FRAUDS),
     ]
     return np.array(columns, np.float32).T.copy()

@@ -23,6 +23,7 @@ _AT_TERMINALS, _ON_STOLEN_CARDS = 0.35, 0.4
 _COMPROMISE_DAYS, _FRAUDS_A_TERMINAL_AND_DAY = 35, 2.0
 _THEFT_DAYS, _FRAUDS_A_THEFT = 1.5, 6
 _PAYMENTS_A_CARD_AND_DAY, _PAYMENTS_A_MERCHANT_AND_DAY = 1.2, 3.0
+_ACCOUNT_DAYS = 1500
 _TURNED_AWAY = 0.9
 """The share of a compromised terminal's honest payments that go elsewhere."""
 
@@ -56,7 +57,7 @@ def cards(draw: Draw) -> Columns:
         "category": texts(_CATEGORIES).take(from_numpy(merchant % len(_CATEGORIES))),
         "channel": shows.pick(("chip", "contactless", "online"), (35, 40, 25), (12, 20, 68)),
         "distance_km": np.exp(2 + 1.1 * shows.normal(2.0 * boldness)).round(1),
-        "account_age_days": (np.exp(5 + 3 * _fixed(draw.seed, 3, card)) + days).round(),
+        "account_age_days": ((_ACCOUNT_DAYS * _fixed(draw.seed, 3, card) + days) % _ACCOUNT_DAYS).round(),
         "device_trust": (1 / (1 + np.exp(-1.5 - shows.normal(-2.3 * boldness)))).round(3),
         "is_fraud": draw.frauds.astype(np.int8),
     }

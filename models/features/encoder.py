@@ -8,12 +8,14 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ...domain import Categories, Reason, Schema, Transactions
 from ...domain.calendar import hour_of_day, weekday
 from ...domain.categories import MISSING, category_key, category_text
 from ...domain.ledger import FEATURE_BINS
+from ...domain.policy import money_at_stake
 from . import history
 
 ONE_HOT_CATEGORIES = 64
@@ -40,6 +42,8 @@ class Encoding(Struct, frozen=True):
     """By text column, the keys of the values that a reason may give."""
     history: tuple[str, ...] = ()
     """Names among `history.FEATURES`."""
+    usual_amounts: tuple[tuple[float, float], ...] = ((0.0, 0.0),)
+    """The mean and spread of log(1 + amount) for each one-hot value of the habit column, and last for any other."""
 
 
 def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
@@ -50,6 +54,24 @@ def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
         bin_edges=tuple(map(_quantile_edges, sample.T)),
         history=history.features_for(schema),
     )
+
+
+def with_usual_amounts(encoding: Encoding, schema: Schema, transactions: Transactions) -> Encoding:
+    """Once its categories are final."""
+    if not schema.habit_column:
+        return encoding
+    keys = encoding.categories[index := schema.categorical.index(schema.habit_column)][:ONE_HOT_CATEGORIES]
+    places = _places(transactions.categories[index], {key: rank for rank, key in enumerate(keys)}, len(keys))
+    logs = np.log1p(money_at_stake(transactions.amounts))
+    groups = [*(logs[places == place] for place in range(len(keys))), logs]
+    usual = ((float(group.mean()), float(group.std())) if len(group) else (0.0, 0.0) for group in groups)
+    return replace(encoding, usual_amounts=tuple(usual))
+
+
+def _places(column: Categories, ranks: dict[int, int], width: int) -> NDArray[np.int32]:
+    """Each row's one-hot input, or ``width`` if it has none."""
+    places = [min(ranks.get(key, width), width) for key in map(category_key, column.values)]
+    return np.array(places, np.int32)[column.codes]
 
 
 def _commonest_first(column: Categories) -> tuple[int, ...]:
@@ -80,6 +102,7 @@ class FeatureEncoder:
             raise ValueError(f"it needs a feature that this tauwatch lacks: {min(unknown)}")
         self._history = [history.FEATURES[name] for name in encoding.history]
         self._history_columns = np.array([column for one in self._history for column in one.columns], np.intp)
+        self._usual_amounts = np.array(encoding.usual_amounts, np.float32).reshape(-1, 2)
         widths = [1] * self._plain_width + self._one_hot_widths + [len(one.columns) for one in self._history]
         if len(widths) != len(self.names) or 0 in widths:
             raise ValueError("the encoding does not fit the schema")
@@ -100,11 +123,10 @@ class FeatureEncoder:
             inputs[:, index] = _CLOCKS[name](transactions.times, self.schema.timezone)
         start = self._plain_width
         for column, ranks, width in zip(transactions.categories, self._ranks, self._one_hot_widths, strict=True):
-            hot = np.array([ranks.get(key, width) for key in map(category_key, column.values)], np.int32)
-            _loops().one_hot(inputs, start, width, hot[column.codes])
+            _loops().one_hot(inputs, start, width, _places(column, ranks, width))
             start += width
         if self._history:
-            _history_inputs(transactions, self._history_columns, inputs, start)
+            self._history_inputs(transactions, self._history_columns, inputs, start)
         return inputs
 
     def reasons(
@@ -114,7 +136,7 @@ class FeatureEncoder:
         first, past = len(self.names) - len(self._history), []
         if self._history:
             columns = np.empty((len(inputs), history.WIDTH), np.float32)
-            _history_inputs(transactions, np.arange(history.WIDTH), columns, 0)
+            self._history_inputs(transactions, np.arange(history.WIDTH), columns, 0)
             past = columns.tolist()
         return [
             [
@@ -125,6 +147,17 @@ class FeatureEncoder:
             ]
             for row, features in enumerate(ranked)
         ]
+
+    def _history_inputs(
+        self, transactions: Transactions, columns: NDArray[np.intp], inputs: NDArray[np.float32], start: int
+    ) -> None:
+        schema, usual, places = self.schema, self._usual_amounts, np.zeros(len(transactions), np.int32)
+        if schema.habit_column:
+            index = schema.categorical.index(schema.habit_column)
+            places = _places(transactions.categories[index], self._ranks[index], len(usual) - 1)
+        hours = hour_of_day(transactions.times, schema.timezone).astype(np.float32)
+        amounts, past = np.ascontiguousarray(transactions.amounts), history.history_or_blank(transactions)
+        _loops().history_inputs(past, amounts, hours, usual[places], columns, inputs, start)
 
     def _reason(
         self, transactions: Transactions, inputs: NDArray[np.float32], row: int, feature: int, contribution: float
@@ -162,13 +195,6 @@ class FeatureEncoder:
             ]
             bins[:, len(self._edges) + index] = np.array(of_value, np.uint8)[column.codes]
         return bins
-
-
-def _history_inputs(
-    transactions: Transactions, columns: NDArray[np.intp], inputs: NDArray[np.float32], start: int
-) -> None:
-    amounts = np.ascontiguousarray(transactions.amounts)
-    _loops().history_inputs(history.history_or_blank(transactions), amounts, columns, inputs, start)
 
 
 @cache

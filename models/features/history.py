@@ -18,14 +18,17 @@ Row = Sequence[float]
 
 # These stand after the columns of a history, and are worked out from it by `loops.history_inputs`.
 (
+    HOUR_OF_DAY,
+    CATEGORY_LOG_MEAN,  # of log(1 + amount), in training
     AMOUNT,
     AMOUNT_FOR_CARD,  # in the card's own standard deviations, of the logarithm
+    AMOUNT_FOR_CATEGORY,
     USUAL_COUNT,  # in a day, before the last day
     USUAL_SPENT,
     PACE,  # the last day's count and spending against those
     SPENDING,
     SPENT_NOW,  # the first of the columns for each time scale, with the transaction itself
-) = range(at.WIDTH, at.WIDTH + 7)
+) = range(at.WIDTH, at.WIDTH + 10)
 MEAN = SPENT_NOW + at.SCALES
 WIDTH = MEAN + at.SCALES
 _SHORT_SCALES = range(A_DAY + 1)
@@ -58,6 +61,10 @@ def _amount(row: Row) -> str:
     return f"paid {rounded(row[AMOUNT], 3)}; {usual}"
 
 
+def _amount_of_kind(row: Row) -> str:
+    return f"paid {rounded(row[AMOUNT], 3)}; usually {rounded(math.expm1(row[CATEGORY_LOG_MEAN]))} for this kind"
+
+
 def _recent_amounts(row: Row) -> str:
     amounts = [rounded(row[column], 3) for column in (at.AMOUNT_BEFORE, at.LAST_AMOUNT)]
     if row[at.TRANSACTIONS] < 2:
@@ -77,7 +84,8 @@ def _category(row: Row) -> str:
 
 
 def _hour(row: Row) -> str:
-    return f"{'a usual' if row[at.HOUR_FIT] > 0.1 else 'an unusual'} time of day for this card"
+    fit = f"{'a usual' if row[at.HOUR_FIT] > 0.1 else 'an unusual'} time for this card"
+    return f"after {row[HOUR_OF_DAY]:02.0f}:00; {fit if row[at.TRANSACTIONS] else 'the card is new'}"
 
 
 def _age(row: Row) -> str:
@@ -127,7 +135,10 @@ FEATURES = {
         ),
         Feature("card's last use", _CARD, (at.GAP, at.GAP_BEFORE), _gap),
         Feature("category for the card", ("card", "category"), (at.CATEGORY_SHARE,), _category),
-        Feature("hour for the card", _CARD, (at.HOUR_FIT,), _hour),
+        Feature(
+            "amount for the category", ("amount", "category"), (AMOUNT_FOR_CATEGORY, CATEGORY_LOG_MEAN), _amount_of_kind
+        ),
+        Feature("hour for the card", _CARD, (at.HOUR_FIT, HOUR_OF_DAY), _hour),
         Feature("card's age", _CARD, (at.DAYS_KNOWN,), _age),
         Feature("card's frauds", _CARD, (at.CARD_FRAUDS, at.CARD_FRAUD_AGE), _card_frauds),
         Feature(

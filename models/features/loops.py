@@ -32,11 +32,13 @@ def bin_numbers(numbers: NDArray[np.float32], edges: NDArray[np.float32], bins: 
 def history_inputs(
     history: NDArray[np.float32],
     amounts: NDArray[np.float32],
+    hours: NDArray[np.float32],
+    usual_amounts: NDArray[np.float32],
     columns: NDArray[np.intp],
     inputs: NDArray[np.float32],
     start: int,
 ) -> None:
-    """Write some columns of each row's history, or of what follows from it and the row's amount."""
+    """Write some columns of each row's history, or of what follows from it and the row's own fields."""
     own = np.empty(derived.WIDTH, np.float32)
     for row in range(len(history)):
         for column in range(at.WIDTH):
@@ -52,7 +54,10 @@ def history_inputs(
         own[derived.PACE] = (own[at.COUNT + A_DAY] + 1) / (own[derived.USUAL_COUNT] + 0.5)
         own[derived.SPENDING] = own[derived.SPENT_NOW + A_DAY] / (own[derived.USUAL_SPENT] + 10)
         own[derived.AMOUNT] = amount
-        from_usual = (math.log1p(amount) - own[at.LOG_MEAN]) / (own[at.LOG_SPREAD] + 0.3)
+        log = math.log1p(amount)
+        from_usual = (log - own[at.LOG_MEAN]) / (own[at.LOG_SPREAD] + 0.3)
         own[derived.AMOUNT_FOR_CARD] = from_usual if own[at.TRANSACTIONS] else 0
+        own[derived.HOUR_OF_DAY], own[derived.CATEGORY_LOG_MEAN] = hours[row], usual_amounts[row, 0]
+        own[derived.AMOUNT_FOR_CATEGORY] = (log - usual_amounts[row, 0]) / (usual_amounts[row, 1] + 0.1)
         for index in range(len(columns)):
             inputs[row, start + index] = own[columns[index]]

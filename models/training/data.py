@@ -16,7 +16,7 @@ from ...domain.policy import money_at_stake
 from ...domain.times import DAY
 from ...history.events import NOBODY
 from ..evaluation.metrics import Counts
-from ..features.encoder import FeatureEncoder, learn_encoding
+from ..features.encoder import FeatureEncoder, learn_encoding, with_usual_amounts
 from ..features.privacy import with_privacy
 from ..options import TrainingOptions
 from ..rows import Examples, Indexes, LabelledScores
@@ -69,12 +69,13 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
         check_enough("the training part", frauds[split.train], FEWEST_IN_A_PART, advice)
         check_enough("the validation part", frauds[split.validation], 1, advice)
     transactions = table.transactions()
-    if transactions.history is not None and _RESTARTED_SHARE:
+    if transactions.history is not None:
         history = transactions.history.copy()
         history[split.train] = _with_restarts(table, options.seed)[split.train]
         transactions = dataclasses.replace(transactions, history=history)
-    encoding = learn_encoding(table.schema, transactions.take(split.train))
-    features = FeatureEncoder(table.schema, with_privacy(encoding, table, split.train))
+    seen = transactions.take(split.train)
+    encoding = with_privacy(learn_encoding(table.schema, seen), table, split.train)
+    features = FeatureEncoder(table.schema, with_usual_amounts(encoding, table.schema, seen))
     costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])
     examples = Examples(features.matrix(transactions), frauds, weights)
     return Prepared(table, split, features, examples, transactions.amounts, costs)

@@ -75,11 +75,11 @@ def test_shapes_have_the_real_columns(tmp_path, real_data, shape, real):
     assert list(pd.read_csv(tmp_path / "table.csv")) == list(pd.read_csv(real_data / real, nrows=1))
 
 
-def test_the_cards_have_seasons_and_frauds_that_can_mostly_be_found():
+def test_the_cards_have_seasons_and_frauds_that_mostly_need_history():
     table = synthetic_table(80_000, seed=11)
     moments = pd.to_datetime(table.times, unit="s")
     assert (moments.hour == 15).sum() > 4 * (moments.hour == 3).sum()
     assert (moments.day_of_week == 5).sum() > 1.2 * (moments.day_of_week == 6).sum()
     numbers, frauds = table.transactions().numbers, table.frauds
     forest = RandomForestClassifier(20, random_state=0).fit(numbers[:40_000], frauds[:40_000])
-    assert 0.55 < average_precision_score(frauds[40_000:], forest.predict_proba(numbers[40_000:])[:, 1]) < 0.9
+    assert 0.15 < average_precision_score(frauds[40_000:], forest.predict_proba(numbers[40_000:])[:, 1]) < 0.45

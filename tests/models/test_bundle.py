@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.training import payments, quick, saved
+from support.training import NO_HISTORY, payments, quick, saved
 from tauwatch.datasets import read_table, read_tables
 from tauwatch.domain import Categories, TauwatchError, Transactions
 from tauwatch.domain.categories import category_key
@@ -24,7 +24,7 @@ HEADER = 44
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    return read_table(saved(payments(), tmp_path_factory.mktemp("bundle") / "payments.csv"))
+    return read_table(saved(payments(), tmp_path_factory.mktemp("bundle") / "payments.csv"), None, NO_HISTORY)
 
 
 @pytest.fixture(scope="module")

@@ -90,7 +90,7 @@ def test_a_python_scorer_keeps_the_same_history(shop):
     assert found == shop.scores.tolist()
 
     last = shop.records[-1]
-    assert scorer.decide(last)["score"] == pytest.approx(found[-1], rel=1e-6)
+    assert scorer.decide(last)["score"] == found[-1]
     assert scorer.decide(last | {"amount": 5000, "device_trust": 0.01})["score"] > found[-1] + 0.05
 
 
@@ -102,6 +102,13 @@ def test_a_python_scorer_starts_warm_from_a_file(shop, tmp_path):
     for label in shop.chargebacks:
         scorer.add_chargeback(label["transaction_id"], label["event_time"])
     assert [decision["score"] for decision in scorer.decide(shop.records[half:])] == shop.scores[half:].tolist()
+
+
+def test_contributions_add_up_with_history_and_without(shop):
+    transactions = shop.table.transactions().take(slice(0, 3000, 10))
+    assert 0.1 < shop.bundle.model.is_cold(shop.bundle.features.matrix(transactions)).mean() < 0.9
+    explained = shop.bundle.explain(transactions)
+    np.testing.assert_allclose(explained.base_rate + explained.contributions.sum(1), shop.scores[:3000:10], atol=1e-6)
 
 
 def test_reasons_read_as_an_analyst_would_say_them(shop):

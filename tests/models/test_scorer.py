@@ -12,6 +12,7 @@ from msgspec.structs import replace as with_fields
 
 from tauwatch.datasets import ColumnChoices, read_table, write_table
 from tauwatch.datasets.catalog.synthetic import synthetic_chunks
+from tauwatch.datasets.history import with_history
 from tauwatch.domain import TauwatchError
 from tauwatch.models import Bundle, Scorer, TrainingOptions
 from tauwatch.models.model import MODEL_KINDS
@@ -83,7 +84,7 @@ def test_the_known_data_sets_as_pandas_reads_them(shape, tmp_path):
     write_table(synthetic_chunks(4000, shape=shape, fraud_rate=0.03), path := tmp_path / "rows.csv")
     table, frame = read_table(path), pd.read_csv(path)
     scorer = Scorer(train(table, SMALL).bundle)
-    scores = scorer.bundle.score(table.transactions()).tolist()
+    scores = scorer.bundle.score(with_history(replace(table, frauds=None)).transactions()).tolist()
     assert scorer.decide(frame)["score"].tolist() == scores
     assert [scorer.decide(row)["score"] for row in frame[::500].to_dict("records")] == scores[::500]
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import average_precision_score
 
-from support.training import START, payments, quick, saved
+from support.training import NO_HISTORY, START, payments, quick, saved
 from tauwatch.datasets import ColumnChoices, read_table, synthetic_table
 from tauwatch.domain import Costs, TauwatchError
 from tauwatch.domain.times import DAY
@@ -23,7 +23,7 @@ ENGINES = ["sklearn", "xgboost"]
 
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
-    return read_table(saved(payments(), tmp_path_factory.mktemp("training") / "payments.csv"))
+    return read_table(saved(payments(), tmp_path_factory.mktemp("training") / "payments.csv"), None, NO_HISTORY)
 
 
 def test_the_forest_is_the_one_that_scikit_learn_fits_in_one_go(table):
@@ -94,7 +94,7 @@ def test_all_rows_learns_the_newest_pattern_and_reports_no_score_of_a_fitted_row
     frame = payments()
     new = (frame.index > 2800) & (frame.index % 5 == 0)
     frame.loc[new, ["amount", "distance", "kind", "is_fraud"]] = (0.5, -4.0, "PAY", 1)
-    table = read_table(saved(frame, tmp_path / "new.csv"))
+    table = read_table(saved(frame, tmp_path / "new.csv"), None, NO_HISTORY)
     transactions = table.transactions()
     held_back, done = train(table, quick()).bundle, train(table, quick(all_rows=True))
     scores = done.bundle.score(transactions)
@@ -129,7 +129,7 @@ def test_rows_with_little_exposure_are_not_taken_for_legitimate(engine, tmp_path
     new = frame.index % 6 == 0
     frame.loc[new, ["amount", "distance", "kind", "is_fraud", "label_exposure"]] = (0.5, -4.0, "PAY", 0, 0.02)
     frame.loc[frame.index % 300 == 0, "is_fraud"] = 1
-    table = read_table(saved(frame, tmp_path / "export.csv"))
+    table = read_table(saved(frame, tmp_path / "export.csv"), None, NO_HISTORY)
     weighted, plain = (
         train(each, quick(engine=engine, all_rows=True)).bundle
         for each in (table, dataclasses.replace(table, label_maturity=None))

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from tauwatch.datasets import ColumnChoices
 from tauwatch.models.options import Hyperparameters, TrainingOptions
 from tauwatch.models.rows import LabelledScores
 
+NO_HISTORY = ColumnChoices(history=False)
 START = 1_735_689_600  # 1 January 2025
 
 
