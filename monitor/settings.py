@@ -39,6 +39,8 @@ class MonitorSettings(Struct, frozen=True, kw_only=True, dict=True):
     refit: bool = True
     retrain: bool = True
     """Whether to test for each of these flags."""
+    history_since: float | None = None
+    """The event time that a warm start's history goes back to. A pipeline knows its own."""
     keep_totals: bool = True
     """Whether to keep the cost counters that a snapshot needs. Neither flags nor moves depend on them."""
 

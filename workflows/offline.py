@@ -72,7 +72,8 @@ class OfflinePipeline:
         return self._send(msgspec.structs.replace(settings, keep_totals=False, **tests), strategy)
 
     def _send(self, settings: MonitorSettings, strategy: StrategyName) -> Run:
-        monitor = Monitor(msgspec.structs.replace(settings, auto=strategy == "auto"))
+        since = self._plan.traffic.history_since
+        monitor = Monitor(msgspec.structs.replace(settings, auto=strategy == "auto", history_since=since))
         run = Run(monitor, [self._start], np.zeros(len(self.scores), np.bool_))
         monitor.use(self._start, self._models)
         labels, times = self._plan.labels, self._plan.traffic.times

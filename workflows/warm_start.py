@@ -40,7 +40,7 @@ def warm_start(kafka: Broker, store: Store, source: str | PathLike[str]) -> None
     schema, secret = Deployments(store).history_schema(), entity_key(kafka, store)
     if schema is None:
         raise TauwatchError("there is nothing to warm, since no model of this pipeline uses history")
-    while not (before := read_head(store).snapshot).warmed:
+    while (before := read_head(store).snapshot).since is None:
         # The log's end first: what the scorers commit meanwhile is then read twice, and counts once.
         entry, history = log_end(store), History()
         past = _topic_events(kafka, store, schema, secret)
@@ -57,7 +57,7 @@ def warm_start(kafka: Broker, store: Store, source: str | PathLike[str]) -> None
             log.warning("The history is not warmed, since the topic has no transactions before the scorers' offsets")
             return
         history.add(past[past["time"].argsort(kind="stable")])
-        if save_snapshot(store, history.arrays(), entry, before, warms=True):
+        if save_snapshot(store, history.arrays(), entry, before, float(past["time"].min())):
             log.info("Warmed the history with %s transactions of %s cards", f"{len(past):,}", f"{history.cards:,}")
 
 
@@ -68,7 +68,7 @@ def warm_for_replay(plan: Plan, kafka: Broker, store: Store) -> None:
     before = read_head(store).snapshot
     if plan.schema.history and len(plan.traffic.earlier) and not before.name and log_end(store) == START:
         history = history_before(plan.traffic, plan.options, entity_key(kafka, store))
-        if save_snapshot(store, history.arrays(), START, before, warms=True):
+        if save_snapshot(store, history.arrays(), START, before, plan.traffic.history_since):
             log.info("Warmed the history with the %s earlier rows", f"{len(plan.traffic.earlier):,}")
 
 

@@ -92,7 +92,7 @@ def store_cards(bench: Bench, cards: int, now: float) -> None:
         events["time"], events["merchant"] = times, random.integers(1, 100_000, len(times)) * 0x9E3779B97F4B
         history.add(events)
     before = bench.store.memory().used
-    save_snapshot(bench.store, history.arrays(), START, Snapshot(), warms=True)
+    save_snapshot(bench.store, history.arrays(), START, Snapshot(), now - 30 * DAY)
     in_redis = (bench.store.memory().used - before) / cards
     print(f"{cards:,} cards: {CARD.itemsize} bytes a card, and {in_redis:.0f} in Redis with its one transaction")
 

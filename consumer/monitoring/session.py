@@ -4,6 +4,7 @@ import logging
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ...domain import Clock, Deployment, Flag, LedgerBlock
 from ...domain.times import MINUTE
@@ -13,6 +14,7 @@ from ...stream.names import Topics
 from ...stream.redis.checkpoint import Checkpoint
 from ...stream.redis.client import Store
 from ...stream.redis.deployments import Deployments
+from ...stream.redis.history import read_head
 from ...stream.redis.label_archive import Archived, archive_end, trim_archive
 from ...stream.redis.mappings import stored_mapping
 from ...stream.redis.monitor_state import MonitorStore, Superseded
@@ -41,6 +43,7 @@ class MonitorSession:
         clock: Clock,
     ) -> None:
         self._kafka, self._store, self._saved, self._clock = kafka, store, saved, clock
+        settings = replace(settings, history_since=read_head(store).snapshot.since)
         self._settings, self._heartbeat = settings, heartbeat
         self._deployments = Deployments(store)
         self._topic = stored_mapping(store, "transactions").topic

@@ -14,7 +14,7 @@ from ...domain import DeployedModel, ModelMetadata, Schema
 from ...domain.calendar import event_types, hour_of_day
 from ...domain.ledger import FEATURE_BINS
 from ...domain.reports import DriftReading
-from ...domain.times import HOUR
+from ...domain.times import DAY, HOUR
 from ...util.jit import compiled
 from ...util.text import listed
 from ..aggregates.hourly import ALERT_RATE, FIRST_FEATURE
@@ -34,6 +34,8 @@ _FADING = 0.95
 _WEEK_HOURS = 7 * 24
 _LASTING_HOURS = 2 * _WEEK_HOURS
 """A drift that lasts this long is the new usual."""
+_WARM_UP = 30 * DAY
+"""Until the history of cards is this old, its growth moves the scores."""
 
 
 def _no_signals() -> np.ndarray:
@@ -55,6 +57,8 @@ class DriftState(Struct):
     hours_adrift: np.ndarray = field(default_factory=_no_signals)
     alert_evidence: np.ndarray = field(default_factory=lambda: np.zeros(len(_ALERT_RATIOS)))
     """The CUSUM statistics for each of `_ALERT_RATIOS`."""
+    history_since: float = math.inf
+    """When a model with history first scored."""
 
     def reset(self, signals: int) -> None:
         self.usual = np.zeros((48, signals, FEATURE_BINS), np.float32)
@@ -126,6 +130,8 @@ class DriftDetector(Detector[DriftState]):
         state, schema = self.state, now.wording.schema
         for hour, counts in view.hours.items():
             week, in_week = divmod(hour, _WEEK_HOURS)
+            if schema.history and self._is_warming_up(hour * HOUR):
+                counts = counts * (np.arange(len(counts)) >= FIRST_FEATURE)[:, None].astype(counts.dtype)
             state.observe(_seasons(week, schema, self.settings.country)[in_week], counts)
         state.read(view.overdispersion)
         if not state.drifting.any():
@@ -137,6 +143,11 @@ class DriftDetector(Detector[DriftState]):
             "day. If you know of no cause, such as a sale, check the inputs. Labels will show whether it costs money."
         )
         self.flags.raise_or_update("drift", now.model, now.time, message, evidence={"signals": moved})
+
+    def _is_warming_up(self, time: float) -> bool:
+        warm_since = self.settings.history_since
+        self.state.history_since = min(self.state.history_since, time if warm_since is None else warm_since)
+        return time < self.state.history_since + _WARM_UP
 
 
 @lru_cache(maxsize=1)

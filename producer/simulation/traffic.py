@@ -35,6 +35,10 @@ class Traffic:
     def frauds(self) -> NDArray[np.bool_] | None:
         return None if self.pool.frauds is None else self.pool.frauds[self.rows]
 
+    @property
+    def history_since(self) -> float | None:
+        return float(self.pool.times[self.earlier[0]]) if len(self.earlier) else None
+
     def table(self, positions: NDArray[np.intp]) -> Table:
         """The transactions at some places in the stream."""
         rows, times = self.rows[positions], self.times[positions]

@@ -33,8 +33,8 @@ class Snapshot(Struct, frozen=True):
     """Of its arrays, in bytes."""
     entry: str = START.decode()
     """It holds the log up to this entry, and perhaps some later ones."""
-    warmed: str = ""
-    """The name of the snapshot with which a warm start replaced the history, if one did."""
+    since: float | None = None
+    """If a warm start has replaced the history, the event time that it went back to."""
 
     def pieces(self) -> Iterator[tuple[str, int, slice]]:
         """Each field, its array, and its bytes in that."""
@@ -85,11 +85,11 @@ def load_snapshot(store: Store, snapshot: Snapshot) -> Arrays:
 
 
 def save_snapshot(
-    store: Store, arrays: Sequence[NDArray[np.uint8]], entry: bytes, before: Snapshot, warms: bool = False
+    store: Store, arrays: Sequence[NDArray[np.uint8]], entry: bytes, before: Snapshot, since: float | None = None
 ) -> bool:
-    """False, with nothing changed, if another snapshot has replaced ``before`` meanwhile."""
+    """False, with nothing changed, if another has replaced ``before`` meanwhile. A warm start gives ``since``."""
     name = uuid.uuid4().hex[:12]
-    snapshot = Snapshot(name, tuple(map(len, arrays)), entry.decode(), name if warms else before.warmed)
+    snapshot = Snapshot(name, tuple(map(len, arrays)), entry.decode(), before.since if since is None else since)
     fields = [field for field, _, _ in snapshot.pieces()]
     try:
         for field, array, place in snapshot.pieces():

@@ -1,11 +1,12 @@
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from support.monitoring import POLICY, START, day, deploy, loaded, traffic
+from support.monitoring import CARDS, POLICY, SCHEMA, START, day, deploy, loaded, traffic
 
 
 def seasonal():
@@ -78,3 +79,17 @@ print(norm.cdf(0))
         "False",
         "0.5",
     ]
+
+
+@pytest.mark.parametrize(
+    ("moves_on", "since", "signals"),
+    [(15, None, {"speed"}), (38, None, {"speed", "score"}), (15, day(-40), {"speed", "score"})],
+)
+def test_scores_are_not_judged_while_the_history_warms_up(moves_on, since, signals):
+    rows = seasonal()
+    rows.scores[rows.after(moves_on)] **= 0.6
+    rows.features[rows.after(moves_on) & rows.chance(0.5), 1] = 15
+    with mock.patch.dict(CARDS, m=replace(CARDS["m"], schema=replace(SCHEMA, history=True))):
+        monitor = loaded(rows, drift=True, history_since=since)
+    monitor.advance(day(moves_on + 3))
+    assert {reading.signal for reading in monitor.snapshot().drift if reading.drifting} - {"alert rate"} == signals

@@ -56,9 +56,7 @@ class Replica:
                     f"Redis has lost a part of the history of pipeline {self._store.name!r}: restore it, or start "
                     "again after `tauwatch reset`, with `consume --warm`"
                 )
-            must_load = snapshot.warmed != self._snapshot.warmed or (
-                self._entry == START and snapshot != self._snapshot
-            )
+            must_load = snapshot.since != self._snapshot.since or (self._entry == START and snapshot != self._snapshot)
             try:
                 if must_load or not self._followed(snapshot):
                     self._load(snapshot)
