@@ -20,6 +20,7 @@ RECENT = np.dtype(
 )
 """A transaction, by its id. Its card and its merchant are places in their own tables."""
 _WINDOWS = np.array(WINDOWS)
+_BAND_OF_AGE = np.append(len(WINDOWS), _WINDOWS.searchsorted(np.arange(1, WINDOWS[-1] + 2))).astype(np.uintp)
 
 
 class KnownFrauds(NamedTuple):
@@ -44,10 +45,10 @@ def known_frauds(recent: KeyedRows, chargebacks: NDArray[np.void], day: int, mer
     merchants, of_merchants = _by_key(frauds["merchant"], ages, inside)
     places = np.full(merchant_count + 1, ABSENT, np.int32)
     places[merchants] = np.arange(len(merchants))
-    transactions = np.zeros((len(WINDOWS), len(merchants)), np.int64)
+    bands = np.zeros((len(merchants) + 1, len(WINDOWS) + 1), np.int64)
     if len(merchants):
-        _count_transactions(recent.rows, places, day, transactions)
-    rates = of_merchants[2:] / (transactions + 1)
+        _count_transactions(recent.rows, places, day, bands)
+    rates = of_merchants[2:] / (bands[1:, :-1].cumsum(axis=1).T + 1)
     return KnownFrauds(cards, _rows([count, last]), merchants, _rows([*of_merchants, *rates]))
 
 
@@ -66,13 +67,11 @@ def _rows(columns: list[np.ndarray]) -> NDArray[np.float32]:
 
 
 @compiled
-def _count_transactions(recent: np.ndarray, places: np.ndarray, day: int, transactions: np.ndarray) -> None:
+def _count_transactions(recent: np.ndarray, places: np.ndarray, day: int, bands: np.ndarray) -> None:
+    """By the merchant's place plus 1, and by the shortest window that they are in. It takes no branch."""
     for row in range(len(recent)):
-        place = places[recent[row].merchant]
-        if place != ABSENT:
-            age = day - np.int64(recent[row].day)
-            for window in range(len(_WINDOWS)):
-                transactions[window, place] += age > 0 and age <= _WINDOWS[window]
+        age = min(np.uint64(day - np.int64(recent[row].day)), np.uint64(len(_BAND_OF_AGE) - 1))
+        bands[np.uintp(places[recent[row].merchant] + 1), _BAND_OF_AGE[age]] += 1
 
 
 def write(known: KnownFrauds, rows: np.ndarray, cards: np.ndarray, merchants: np.ndarray, history: np.ndarray) -> None:

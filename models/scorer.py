@@ -141,13 +141,12 @@ class Scorer:
     def ledger_block(
         self,
         revision: int,
-        ids: Sequence[str],
+        hashes: NDArray[np.uint64],
         entities: NDArray[np.uint32] | None,
         transactions: Transactions,
         decisions: Decisions,
     ) -> LedgerBlock:
         """What the monitor needs to know of some decisions, made under one revision of the deployment."""
-        hashes = hash_ids(ids)
         sample = transactions.take(drift_sample(hashes, len(self.bundle.schema.inputs)))
         return LedgerBlock(
             model=self.bundle.metadata.id,

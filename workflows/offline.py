@@ -46,12 +46,12 @@ class OfflinePipeline:
         self.scores = np.empty(len(traffic))
         history = history_before(traffic, plan.options) if bundle.schema.history else None
         for positions in tqdm(_chunks(plan), "Scoring", unit=" chunks", delay=2, leave=False):
-            table, ids = traffic.table(positions), traffic.ids(positions)
+            table, ids = traffic.table(positions), hash_ids(traffic.ids(positions))
             transactions = table.transactions()
             if history is None:
                 decisions = scorer.score(transactions)
             else:
-                events = table_events(table, hash_ids(ids))
+                events = table_events(table, ids)
                 decisions = _score_with_chargebacks(scorer, history, events, transactions, plan.labels, positions[0])
             self.scores[positions] = decisions.scores
             entities = _entities(table, frauds_only=not plan.options.review_error)

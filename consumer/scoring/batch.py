@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...domain import Alert, Clock, Decisions, DeployedModel, LedgerBlock, Schema
-from ...domain.transactions import hash_entities
+from ...domain.transactions import hash_entities, hash_ids
 from ...models import Bundle, Scorer
 from ...stream.kafka.base import Broker, Records
 from ...stream.redis.client import Store
@@ -71,12 +71,13 @@ class BatchScorer:
             events["time"], events["partition"] = self.present.clamp(events["time"]), records.partitions[decoded.rows]
             transactions, decisions = self._active.score_after(self.replica.history, events, decoded.transactions, True)
             decoded, batch.events = replace(decoded, transactions=transactions), events.tobytes()
-            batch.keyless = keyless(events, schema)
+            batch.keyless, ids = keyless(events, schema), events["id"].copy()
         else:
             transactions, decisions = decoded.transactions, self._active.score(decoded.transactions)
+            ids = hash_ids(decoded.ids)
         # 3. Keep every decision for the monitor, and explain the alerts.
         entities = None if decoded.entities is None else hash_entities(decoded.entities, self._entity_key)
-        block = self._active.ledger_block(self.deployment.revision, decoded.ids, entities, transactions, decisions)
+        block = self._active.ledger_block(self.deployment.revision, ids, entities, transactions, decisions)
         batch.block, batch.alerts = self._with_shadow(block, decoded), self._alerts(decoded, decisions)
         batch.unseen_categories = self._active.bundle.unseen_categories(transactions)
         return decoded, batch

@@ -122,6 +122,8 @@ class _LenientColumns:
 
 
 def _keys(values: list[Any]) -> list[str]:
+    if {str} >= set(map(type, values)):
+        return values
     return [value if type(value) is str else (isinstance(value, _TEXT) and as_text(value)) or "" for value in values]
 
 

@@ -52,13 +52,16 @@ class DayGate:
     def close(self) -> None:
         self._chargebacks.close()
 
-    def open_until(self, heads: Heads) -> float:
-        """The event time before which records can be scored. All that this scorer has scored must be committed."""
-        if self._waits_for_replay or any(offset >= self._ends.get(part, 0) for part, (offset, _) in heads.items()):
+    def open_until(self, heads: Heads, fetched: Offsets, whole_through: float) -> float:
+        """The event time before which records can be scored. All that this scorer has scored must be committed.
+
+        It has ``fetched`` the records before some offsets, and those are all of its own up to ``whole_through``.
+        """
+        if self._waits_for_replay or any(offset > self._ends.get(part, 0) for part, offset in fetched.items()):
             self._look()
-        now, first = self._clock.time(), min(time for _, time in heads.values())
-        behind = {part: at for part, at in self._others(heads).items() if first_time_needing(at[1]) <= first}
-        waited_for = [part for part, (place, _) in behind.items() if self._given_up.get(part) != place]
+        now, first, others = self._clock.time(), min(time for _, time in heads.values()), self._others(heads)
+        awaited = {part: time for part, (place, time) in others.items() if self._given_up.get(part) != place}
+        waited_for = [part for part, time in awaited.items() if first_time_needing(time) <= first]
         self._waits_for_replay = _REPLAY in waited_for
         if waited_for:
             self._shut_at = self._shut_at or now
@@ -66,10 +69,11 @@ class DayGate:
                 return -math.inf
             late = "the replay" if self._waits_for_replay else f"partition {min(waited_for)}"
             log.warning("Scoring goes on, although %s has yet to finish the day before", late)
-            self._given_up = {part: place for part, (place, _) in behind.items()}
+            self._given_up |= {part: others[part][0] for part in waited_for}
         self._shut_at = None
         self._replica.catch_up()
-        return first_time_needing(first - LAG)
+        own = whole_through if whole_through < math.inf else first
+        return first_time_needing(max(first - LAG, min([own - LAG, *awaited.values()])))
 
     def _look(self) -> None:
         """What was sent before a record that is in Kafka now, is there too."""

@@ -25,7 +25,7 @@ class Feed:
         first, whole = min(time for _, time in heads.values()), order.whole_through(consumer)
         if self._open_until <= first <= whole:
             commit()
-            self._open_until = max(self._open_until, self._gate.open_until(heads))
+            self._open_until = max(self._open_until, self._gate.open_until(heads, order.fetched, whole))
         ready = order.release(min(self._open_until, math.nextafter(whole, math.inf)))
         order.limit_memory(consumer)
         return ready

@@ -29,7 +29,9 @@ class _Run(NamedTuple):
 class TimeOrder:
     def __init__(self, offsets: Offsets, read_ends: Callable[[], Offsets], clock: Clock) -> None:
         """``offsets`` are where the scorer's partitions start."""
-        self._next, self._read_ends, self._clock = dict(offsets), read_ends, clock
+        self._read_ends, self._clock = read_ends, clock
+        self.fetched = dict(offsets)
+        """The offset after each partition's last record so far."""
         self._ends = read_ends()
         self._runs = {partition: deque[_Run]() for partition in offsets}
         self._held = Counter[int]()
@@ -59,7 +61,7 @@ class TimeOrder:
             np.nan_to_num(run.times, copy=False)
             runs.append(run)
             self._held[partition] += len(rows)
-            self._next[partition] = int(run.records.offsets[-1]) + 1
+            self.fetched[partition] = int(run.records.offsets[-1]) + 1
             self._missed_since.pop(partition, None)
 
     def whole_through(self, consumer: Consumer) -> float:
@@ -68,8 +70,8 @@ class TimeOrder:
             self._ends = self._read_ends()
         missed = [part for part, runs in self._runs.items() if not runs and self._has_more(part)]
         if missed:  # or only markers of transactions are left
-            self._next |= {
-                part: max(at, self._next[part]) for part, at in consumer.positions().items() if part in missed
+            self.fetched |= {
+                part: max(at, self.fetched[part]) for part, at in consumer.positions().items() if part in missed
             }
             now = self._clock.time()
             for partition in filter(self._has_more, missed):
@@ -101,12 +103,14 @@ class TimeOrder:
                 consumer.pause(partition)
                 self._paused.add(partition)
             elif held < self._most // 2 and partition in self._paused:
-                consumer.seek({partition: self._next[partition]})
+                consumer.seek({partition: self.fetched[partition]})
                 self._paused.remove(partition)
 
     def _has_more(self, partition: int) -> bool:
-        return self._next[partition] < self._ends.get(partition, 0)
+        return self.fetched[partition] < self._ends.get(partition, 0)
 
     def _has_outrun_ends(self) -> bool:
         """Whether records have come since the ends were read, so that others may have too."""
-        return len(self._next) > 1 and any(at > self._ends.get(partition, 0) for partition, at in self._next.items())
+        return len(self.fetched) > 1 and any(
+            at > self._ends.get(partition, 0) for partition, at in self.fetched.items()
+        )
