@@ -1,13 +1,10 @@
 """A table's rows as the events and chargebacks of a history."""
 
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import Schema
 from ..domain.labels import LABEL_ROW
 from ..domain.transactions import hash_ids
 from ..history.events import Events, hash_keys, make_events
@@ -48,15 +45,8 @@ def history_of(events: Events, chargebacks: NDArray[np.void]) -> NDArray[np.floa
     return state.observe_all(events[order])[order.argsort()]
 
 
-def read_past(path: str | PathLike[str], schema: Schema, secret: int = 0) -> tuple[Events, NDArray[np.void]]:
-    """The events and chargebacks of a file that a history is to start from."""
-    from .read import read_table
-
-    return past_of(read_table(Path(path), schema.for_history(), work_out_history=False), secret)
-
-
 def past_of(table: Table, secret: int = 0) -> tuple[Events, NDArray[np.void]]:
-    """In order of time. Its frauds are known by its end, unless it says when."""
+    """What a history is to start from, in order of time. Its frauds are known by its end, unless it says when."""
     events = table_events(table, secret=secret)
     chargebacks = table_chargebacks(table, events["id"])
     if table.label_times is None:

@@ -57,7 +57,19 @@ def read_table(
     for each in [schema] if schema else [known.schema for known in DATA_SETS]:
         expected += (each.time_column, each.label_column, *each.inputs)
     table = read_raw_table(open_raw_table(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
+    _require_keys(table, Path(path).name)
     return with_history(table) if work_out_history else table
+
+
+def _require_keys(table: Table, file: str) -> None:
+    """Without them every card would be new, and nothing would show it."""
+    schema, columns = table.schema, table.columns
+    for option, name in (("entity", schema.entity_column), ("merchant", schema.merchant_column)):
+        if schema.history and name and name not in columns.column_names:
+            raise TauwatchError(
+                f"{file} has no column {shown(name)}, which the model's history needs: pass --{option}-column NAME if "
+                "it has another name, or add it as an empty column"
+            )
 
 
 def read_raw_table(
@@ -170,6 +182,9 @@ def _with_history_chosen(table: Table, choices: ColumnChoices, file: str, keep_m
     wanted = bool(choices.merchant_column) or cards_repeat(table) if choices.history is None else choices.history
     if wanted and not (schema.entity_column or schema.merchant_column):
         raise TauwatchError(f"history needs a card or a merchant, and {file} has no such column: pass --entity-column")
+    named = schema.merchant_column if choices.merchant_column else None
+    if wanted and named in columns.column_names and columns[named].null_count == len(table):
+        raise TauwatchError(f"{file} has no merchant in any row of {shown(choices.merchant_column or '')}")
     if wanted:
         by_key = {key(name): name for name in schema.categorical}
         habits = [*(by_key[name] for name in map(key, HABITS) if name in by_key), *schema.categorical]

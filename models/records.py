@@ -17,6 +17,8 @@ from ..domain.times import CALENDAR_STARTS, parse_time
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..datasets import Table
+
 Record = Mapping[str, Any]
 Keys = list[list[str] | None]
 """The cards and the merchants, where a model with history has them. "" is a missing one."""
@@ -47,24 +49,34 @@ def from_dicts(records: Sequence[Record], schema: Schema) -> tuple[Transactions,
 
 def from_frame(frame: pd.DataFrame, schema: Schema) -> tuple[Transactions, Keys]:
     """The frame is read as a file is, but for its ids and labels, which have no bearing on a decision."""
+    from ..datasets.inference.names import ID, LABEL_TIME
+
+    needless = ID, LABEL_TIME, schema.id_column, schema.label_column
+    read = frame_table(frame, schema if schema.history else replace(schema, entity_column=None), needless)
+    names = [name if name in read.columns.column_names else None for name in _key_columns(schema)]
+    keys = [read.columns[name].cast("string").fill_null("").to_pylist() if name else None for name in names]
+    return read.transactions(), keys
+
+
+def frame_table(frame: pd.DataFrame, schema: Schema, without: Sequence[str | None] = ()) -> Table:
     import pyarrow as pa
 
-    from ..datasets.inference.names import ID, LABEL_TIME, key
+    from ..datasets.inference.names import key
     from ..datasets.io.parquet import memory_table
     from ..datasets.read import read_raw_table
 
-    needless = {key(name or "") for name in (ID, LABEL_TIME, schema.id_column, schema.label_column)}
+    needless = {key(name or "") for name in without}
     kept = [(str(name), column) for name, column in frame.items() if key(str(name)) not in needless]
     # A column of objects may mix types, which Arrow takes only as text.
     try:
         columns = [pa.array(column.astype("string") if column.dtype == object else column) for _, column in kept]
     except pa.ArrowException as error:
         raise TauwatchError(f"the table has a column that cannot be read: {error}") from None
-    table = memory_table("the table", pa.table(columns, [name for name, _ in kept]))
-    read = read_raw_table(table, schema if schema.history else replace(schema, entity_column=None))
-    names = [name if name in read.columns.column_names else None for name in _key_columns(schema)]
-    keys = [read.columns[name].cast("string").fill_null("").to_pylist() if name else None for name in names]
-    return read.transactions(), keys
+    return read_raw_table(memory_table("the table", pa.table(columns, [name for name, _ in kept])), schema)
+
+
+def lacking_keys(keys: Keys, schema: Schema) -> list[str]:
+    return [name for name, values in zip(_key_columns(schema), keys, strict=True) if name and values is None]
 
 
 def _key_columns(schema: Schema) -> tuple[str | None, str | None]:

@@ -4,8 +4,10 @@ import logging
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, overload
 
 import numpy as np
@@ -20,7 +22,7 @@ from ..domain.times import parse_time
 from ..domain.transactions import hash_ids
 from ..history.events import Events, checksums, hash_keys, make_events
 from .bundle.bundle import Bundle
-from .records import Keys, Record, from_dicts, from_frame
+from .records import Keys, Record, frame_table, from_dicts, from_frame, lacking_keys
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +58,7 @@ class Scorer:
         """``policy`` takes the place of the bundle's own, as when the threshold has been moved since training."""
         self.bundle = bundle if isinstance(bundle, Bundle) else Bundle.load(bundle)
         self.policy = policy or self.bundle.policy
-        self._has_warned = False
+        self._has_warned = self._has_warned_of_keys = False
         self._lock = threading.Lock()
         self._unnamed = 0
 
@@ -66,22 +68,30 @@ class Scorer:
 
         return History()
 
-    def warm(self, past: Table | str | PathLike[str]) -> None:
+    def warm(self, past: pd.DataFrame | Table | str | PathLike[str]) -> None:
         """Add earlier transactions, with their frauds, to the history that `decide` keeps."""
-        from ..datasets import Table
-        from ..datasets.history import past_of, read_past
+        from ..datasets import Table, read_table
+        from ..datasets.history import past_of
 
         schema = self.bundle.schema
         if not schema.history:
             raise TauwatchError("there is nothing to warm, since this model uses no history")
-        events, chargebacks = past_of(past) if isinstance(past, Table) else read_past(past, schema)
+        if isinstance(past, str | PathLike):
+            past = read_table(Path(past), schema.for_history(), work_out_history=False)
+        elif not isinstance(past, Table):
+            if not hasattr(past, "iloc"):
+                raise TauwatchError(f"give a file, a table or a pandas DataFrame, not a {type(past).__name__}")
+            past = frame_table(past, schema.for_history())
+        events, chargebacks = past_of(past)
         with self._lock:
             self._history.add(events)
             self._history.add_labels(chargebacks)
 
-    def add_chargeback(self, transaction_id: str | int, event_time: str | float, is_fraud: bool = True) -> None:
+    def add_chargeback(
+        self, transaction_id: str | int, event_time: str | float | datetime, is_fraud: bool = True
+    ) -> None:
         """One for a transaction of the history, and when it came. One that is no fraud is a reversal."""
-        time = parse_time(event_time, zone(self.bundle.schema.timezone))
+        time = parse_time(str(event_time), zone(self.bundle.schema.timezone))
         with self._lock:
             self._history.add_labels(label_rows([Label(str(transaction_id), is_fraud, time, "chargeback")]))
 
@@ -181,6 +191,9 @@ class Scorer:
             log.warning(UNSEEN_CATEGORIES, f"{unseen:,}")
         if not self.bundle.schema.history:
             return self.score(transactions)
+        if not self._has_warned_of_keys and (names := lacking_keys(keys, self.bundle.schema)):
+            self._has_warned_of_keys = True
+            log.warning("Records have no field %r, so they are scored without its history", names[0])
         cards, merchants = (None if values is None else hash_keys(values) for values in keys)
         with self._lock:
             first, self._unnamed = self._unnamed, self._unnamed + len(ids)

@@ -70,7 +70,9 @@ class _Reader:
         deployments = Deployments(store)
         models = dict.fromkeys(past.active.model for past in reversed(deployments.history()))
         self._schemas = list(dict.fromkeys(deployments.metadata(model).schema for model in models))
-        self.mapping = stored_mapping(store, "transactions").canonical()
+        paths = {name: path for name, _, path in (extra.partition("=") for extra in extras)}
+        stored, extras = stored_mapping(store, "transactions").canonical(), list(paths)
+        self.mapping = replace(stored, paths=stored.paths | {name: path for name, path in paths.items() if path})
         self._changes, self._retried = read_mappings(store)
         active = self._schemas[0]
         self._numbers = list(filter(None, (*active.numeric, active.amount_column)))

@@ -64,6 +64,8 @@ def consume(
     pipeline = Pipeline(store=servers.store(), kafka=servers.kafka())
     mapping = MappingOptions(topic, dict(paths) or None, time_unit, alert_fields)
     if dry_run:
+        if warm:
+            log.info("A dry run warms nothing, so its scores rest on the history that the pipeline has now")
         previews = pipeline.dry_run(model, mapping=mapping, start=start)
         topic = topic or stored_mapping(pipeline.store, "transactions").topic
         if as_json:

@@ -28,7 +28,7 @@ def _time_or_age(text: str) -> float:
     help="The first event time to take, or an age such as 60d.  [default: the pipeline's start]",
 )
 @click.option("--until", type=TIME, help="The event time to stop before.")
-@click.option("--columns", type=NAMES, help="Fields to write beyond the active model's own.")
+@click.option("--columns", type=NAMES, help="Fields to write beyond the active model's own: NAME or NAME=PATH.")
 @click.option("--skip-gap", is_flag=True, help="Write what there is, although transactions or labels are gone.")
 @json_option
 @server_options

@@ -48,6 +48,8 @@ def dry_run(
     ]
     decisions = _with_history(kafka, store, scorer, decoded) if schema.history else scorer.score(decoded.transactions)
     columns = {name: decoded.columns.values(name) for name in schema.inputs}
+    for name in filter(None, (schema.entity_column, schema.merchant_column) if schema.history else ()):
+        columns.setdefault(name, ["(present)" if key else None for key in decoded.keys(name)])
     for index, row in enumerate(decoded.rows.tolist()):
         preview = previews[row]
         preview.transaction_id, preview.event_time = decoded.ids[index], float(decoded.transactions.times[index])

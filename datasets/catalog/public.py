@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ...domain import Schema
 from ...domain.times import DAY, HOUR
-from ..inference.names import RESERVED, TIME, is_index, key
+from ..inference.names import LABEL_SOURCE, RESERVED, TIME, is_index, key
 
 if TYPE_CHECKING:
     from ..io.raw_table import RawTable
@@ -93,7 +93,7 @@ def recognise(raw: RawTable, ignored: Sequence[str]) -> Schema | None:
             continue
         roles = (schema.time_column, schema.label_column, schema.id_column, *schema.history_columns.values())
         own = {locate(raw, name) for name in (*schema.inputs, *roles, *schema.withheld, *others)} - {None}
-        reserved = set(map(raw.find, RESERVED))
+        reserved = set(map(raw.find, (*RESERVED, LABEL_SOURCE)))
         foreign = [name for name in raw.names if name not in own and name not in reserved and not is_index(name)]
         is_spelled_alike = raw.find(schema.time_column) or schema.label_column in raw.names
         if len(own) >= _TELLING_COLUMNS or (is_spelled_alike and not foreign):

@@ -57,7 +57,7 @@ class FeatureSelection:
         for name in dict.fromkeys((*usual, *spare)):
             if name in ignored:
                 self._left_out[name] = "ignored"
-            elif name == roles.entity and name not in asked:
+            elif name in (roles.entity, choices.merchant_column and roles.merchant) and name not in asked:
                 continue
             elif name not in self._trusted and (reason := self._excluded_by_name(name, name in dropped)):
                 self._left_out[name] = reason

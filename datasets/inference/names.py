@@ -4,8 +4,8 @@ import re
 import unicodedata
 
 # Columns that `tauwatch export` writes. They mean the same under every schema.
-RESERVED = ("transaction_id", "event_time", "label_time", "label_exposure", "label_source")
-ID, TIME, LABEL_TIME, LABEL_MATURITY, LABEL_SOURCE = RESERVED
+ID, TIME, LABEL_TIME, LABEL_MATURITY = RESERVED = ("transaction_id", "event_time", "label_time", "label_exposure")
+LABEL_SOURCE = "label_source"  # this one only in an export, which is known by its label maturity
 
 # The usual names for each role, the surest first.
 USUAL = {

@@ -158,7 +158,7 @@ def find_roles(raw: RawTable, schema: Schema, choices: ColumnChoices, need_label
         merchant=column("merchant_column"),
         label_time=label_time,
         label_maturity=raw.find(LABEL_MATURITY),
-        label_source=raw.find(LABEL_SOURCE),
+        label_source=raw.find(LABEL_MATURITY) and raw.find(LABEL_SOURCE),
         time_unit=unit(time, schema.time_column),
         label_time_unit=unit(label_time, schema.label_time_column),
     )

@@ -15,7 +15,7 @@ from ..redis.workers import live_workers
 from ..serde.mapping import TopicMapping
 from ..serde.transactions import TransactionDecoder
 
-_SAMPLE_RECORDS = 100
+_SAMPLE_RECORDS, _TELLING_RECORDS = 100, 20
 
 
 def model_fault(
@@ -31,7 +31,12 @@ def model_fault(
     ):
         return ""
     readable = _readable(_sample(connect(), store, mapping.topic, newest=True), active, stored)
-    causes = TransactionDecoder(metadata.schema, mapping).decode(readable).causes
+    schema = metadata.schema
+    decoded = TransactionDecoder(schema, mapping).decode(readable)
+    causes = decoded.causes
+    for name in filter(None, (schema.entity_column, schema.merchant_column) if schema.history else ()):
+        if len(decoded.ids) >= _TELLING_RECORDS and not any(decoded.keys(name)):
+            causes = dict.fromkeys(range(len(readable)), f"none has the `{name}` that its history needs")
     if not causes:
         return ""
     return (
@@ -86,6 +91,7 @@ def _needs_no_more(new: Schema, active: Schema) -> bool:
         and new.amount_column in (None, active.amount_column)
         and new.entity_column in (None, active.entity_column)
         and new.merchant_column in (None, active.merchant_column)
+        and new.history <= active.history
     )
 
 

@@ -126,7 +126,7 @@ class Chaos(ExitStack):
     def intrude(self):
         """A scorer that the group has dropped and that never hears of it. A freeze makes one only by luck."""
         kafka, end = self.pipeline.kafka, time.monotonic() + 3
-        ungrouped = mock.patch.object(kafka, "consumer", lambda topic, group: type(kafka).consumer(kafka, topic))
+        ungrouped = mock.patch.object(kafka, "consumer", lambda topic, group=None: type(kafka).consumer(kafka, topic))
         with ungrouped, self.pipeline.scorer() as intruder:
             step_until(lambda: self.services.check() or time.monotonic() > end, intruder)
 

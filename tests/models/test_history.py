@@ -34,6 +34,16 @@ def test_history_is_on_where_cards_repeat(tmp_path):
         read_table(saved(frame.drop(columns=["card_id", "terminal_id"]), file), None, ColumnChoices(history=True))
 
 
+def test_a_named_merchant_is_no_feature_and_must_be_there(tmp_path):
+    frame, named = payments().assign(till=lambda frame: frame.index % 30), ColumnChoices(merchant_column="till")
+    schema = read_table(file := saved(frame, tmp_path / "cards.csv"), None, named).schema
+    assert (schema.merchant_column, schema.numeric) == ("till", ("amount", "distance"))
+    with pytest.raises(TauwatchError, match="no merchant in any row"):
+        read_table(saved(frame.assign(till=None), file), None, named)
+    with pytest.raises(TauwatchError, match="no column 'card_id', which the model's history needs"):
+        read_table(saved(frame.drop(columns="card_id"), file), schema)
+
+
 def test_the_command_line_chooses_and_like_follows(tmp_path):
     file = saved(payments().assign(where=lambda frame: "T" + (frame.index % 700).astype(str)), tmp_path / "cards.csv")
 
@@ -94,13 +104,14 @@ def test_a_python_scorer_keeps_the_same_history(shop):
     assert scorer.decide(last | {"amount": 5000, "device_trust": 0.01})["score"] > found[-1] + 0.05
 
 
-def test_a_python_scorer_starts_warm_from_a_file(shop, tmp_path):
+@pytest.mark.parametrize("read", [str, pd.read_csv])
+def test_a_python_scorer_starts_warm(shop, tmp_path, read):
     half = len(shop.ids) // 2
     pd.read_parquet(shop.file)[:half].drop(columns="is_fraud").to_csv(file := tmp_path / "past.csv", index=False)
     scorer = Scorer(shop.bundle)
-    scorer.warm(file)
+    scorer.warm(read(file))
     for label in shop.chargebacks:
-        scorer.add_chargeback(label["transaction_id"], label["event_time"])
+        scorer.add_chargeback(label["transaction_id"], pd.Timestamp(round(label["event_time"]), unit="s"))
     assert [decision["score"] for decision in scorer.decide(shop.records[half:])] == shop.scores[half:].tolist()
 
 

@@ -13,11 +13,12 @@ from support.cards import encoded, quick_bundle
 from support.pipeline import both_clients, drain, step_until, wait_for
 from tauwatch.consumer.scoring.history import day_gate, replica, time_order
 from tauwatch.datasets import ColumnChoices, read_table
-from tauwatch.domain import ServerUnavailable
+from tauwatch.domain import ServerUnavailable, TauwatchError
 from tauwatch.domain.transactions import hash_ids
 from tauwatch.stream.kafka.base import Consumer
 from tauwatch.stream.redis import history as stored
 from tauwatch.stream.redis.ledger import read_ledger
+from tauwatch.workflows.export import export
 from tauwatch.workflows.services import Pipeline as Services
 
 
@@ -158,6 +159,29 @@ def test_a_warm_start(pipeline, shop, tmp_path, source):
     services.consume(warm=warm, until_drained=True)
     assert pipeline.scored() == len(shop.ids) - start
     assert_as_in_the_file(pipeline, slice(start, None))
+
+
+def test_a_warm_file_counts_only_up_to_the_start_and_must_have_the_topics_cards(pipeline, shop, tmp_path):
+    pipeline.label(*shop.chargebacks)
+    send_by_card(pipeline, shop.records[35_000:])
+    frame, services = pd.read_parquet(shop.file).drop(columns="is_fraud"), Services(pipeline.kafka, pipeline.store)
+    frame.assign(card_id=frame.card_id + "x").to_parquet(file := tmp_path / "all.parquet")
+    with pytest.raises(TauwatchError, match="none of the topic's"):
+        services.consume(shop.bundle, warm=file, until_drained=True)
+    frame.to_parquet(file)
+    services.consume(shop.bundle, warm=file, until_drained=True)
+    assert_as_in_the_file(pipeline, slice(35_000, None))
+
+
+def test_a_pipeline_without_history_is_upgraded_from_a_nested_merchant(pipeline, shop, tmp_path):
+    pipeline.deploy(quick_bundle(read_table(shop.file, None, ColumnChoices(history=False))))
+    pipeline.send([one | {"merchant_id": None, "at": {"till": one["merchant_id"]}} for one in shop.records[:500]])
+    pipeline.score_all()
+    pipeline.monitor_all()
+    export(pipeline.kafka, pipeline.store, file := tmp_path / "recent.parquet", 0, np.inf, ["merchant_id=at.till"])
+    assert sorted(pd.read_parquet(file).merchant_id) == sorted(one["merchant_id"] for one in shop.records[:500])
+    with pytest.raises(TauwatchError, match="none has the `merchant_id` that its history needs"):
+        Services(pipeline.kafka, pipeline.store).consume(shop.bundle, until_drained=True)
 
 
 def test_a_stream_with_no_cards_is_a_problem_that_names_the_mapping(pipeline, shop):
