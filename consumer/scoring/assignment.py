@@ -4,6 +4,10 @@ Each commit is one Redis script that writes the ledger block, the alerts, the de
 It is refused if the offsets or the deployment in Redis are no longer those that this scorer started from.
 """
 
+import logging
+
+import numpy as np
+
 from ...domain import Clock, LedgerBlock
 from ...stream.kafka.base import BATCH_RECORDS, Consumer, Offsets, Records
 from ...stream.redis.client import MAX_ALERTS_PER_COMMIT, Store
@@ -13,6 +17,8 @@ from .batch import BatchScorer
 from .dead_letter_limit import DeadLetterLimit
 from .event_time import EventTimes
 from .history.feed import Feed
+
+log = logging.getLogger(__name__)
 
 # The Python objects of more records would leave the processor's cache.
 _RECORDS_AT_ONCE = 1024
@@ -38,6 +44,7 @@ class Assignment:
     ) -> None:
         self._store, self._scoring, self._heartbeat, self._clock = store, scoring, heartbeat, clock
         self.topic_id, self._offsets = progress.topic_id, progress.offsets
+        self._unread = np.array([self._offsets.get(part, 0) for part in range(max(self._offsets, default=0) + 1)])
         self._times = EventTimes(progress.times, scoring.present.is_replay)
         self._feed, self._is_busy = feed, False
         self._buffer = WriteBuffer()
@@ -54,6 +61,7 @@ class Assignment:
     def take(self, records: Records, consumer: Consumer) -> bool:
         """The next records of our partitions, if any. Says whether there was anything to do."""
         fetched = len(records)
+        self._check_order(records)
         if self._feed:
             records = self._feed.take(records, consumer, self._write_any)
         self._is_busy = bool(records) or fetched > 1
@@ -75,6 +83,13 @@ class Assignment:
             self._buffer.offsets = {part: max(offset, positions.get(part, 0)) for part, offset in reached.items()}
             self._write()
             consumer.commit({partition: self._offsets[partition] for partition in ours})
+
+    def _check_order(self, records: Records) -> None:
+        """A seek that races with a rebalance can leave a client at a partition's start. Redis would not notice."""
+        if (records.offsets < self._unread[records.partitions]).any():
+            log.warning("Kafka has sent records that were read before, so the scorer seeks again")
+            raise Refused
+        np.maximum.at(self._unread, records.partitions, records.offsets + 1)
 
     def _score(self, records: Records) -> None:
         if self._dead_letter_limit.held:

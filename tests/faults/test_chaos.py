@@ -265,11 +265,12 @@ def test_chaos(cluster, cards, tmp_path):
         status, differing = chaos.pipeline.json("status"), set(chaos.pipeline.alerted()) ^ set(alerted)
         cost, due = status["cost"]["booked"], expected["cost"]["booked"]
         print(f"{len(differing)} of {len(alerted):,} alerts differ; a cost of {cost:,.0f} against {due:,.0f}")
+        assert (status["transactions"], status["duplicates"]) == (len(times), 0)
         if UNKEYED:
-            assert (status["transactions"], cost) == (len(times), pytest.approx(due, rel=0.02))
+            assert cost == pytest.approx(due, rel=0.02)
             return
         assert chaos.pipeline.alerted() == sorted(alerted)
-        for field in ("transactions", "alerts", "duplicates", "dead_letters", "cost"):
+        for field in ("alerts", "dead_letters", "cost"):
             assert status[field] == expected[field]
         # Transactions that are scored late can change when a flag comes.
         first_renamed = chaos.renamed[0][0] if chaos.renamed else math.inf

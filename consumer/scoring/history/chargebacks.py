@@ -1,6 +1,8 @@
 """The labels that a scorer's history counts: the monitor's archive, and then the rest of the labels topic."""
 
 import logging
+import weakref
+from collections.abc import Callable
 
 from ....domain import ServerUnavailable, TauwatchError
 from ....domain.labels import label_rows
@@ -22,6 +24,7 @@ log = logging.getLogger(__name__)
 class ChargebackReader(Closing):
     def __init__(self, kafka: Broker, store: Store) -> None:
         self._kafka, self._store = kafka, store
+        self._filled: Callable[[], History | None] = lambda: None
         self._entry = b"0-0"
         self._mapping: TopicMapping | None = None
         self._follower: LabelFollower | None = None
@@ -31,6 +34,9 @@ class ChargebackReader(Closing):
     def read_into(self, history: History) -> None:
         """All that have been sent by now."""
         mapping = stored_mapping(self._store, "labels").canonical()
+        if self._filled() is not history:  # one that was loaded anew may need labels that the last had forgotten
+            self.close()
+            self._filled, self._entry = weakref.ref(history), b"0-0"
         try:
             follower = self._follower if mapping == self._mapping else None
             for records in (follower or self._follow(mapping)).read_to_end():

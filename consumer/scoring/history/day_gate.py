@@ -47,7 +47,7 @@ class DayGate:
 
     def restart_wait(self) -> None:
         """After an outage or a rebalance, which the others have had to get over too."""
-        self._shut_at = None
+        self._shut_at, self._ends = None, {}
 
     def close(self) -> None:
         self._chargebacks.close()
@@ -77,10 +77,11 @@ class DayGate:
 
     def _look(self) -> None:
         """What was sent before a record that is in Kafka now, is there too."""
-        self._ends, before = self._kafka.offsets(self._topic, "latest"), self._chargebacks.replay
+        self._ends, before = {}, self._chargebacks.replay  # so that a look that fails is repeated
+        ends = self._kafka.offsets(self._topic, "latest")
         self._chargebacks.read_into(self._replica.history)
-        if self._chargebacks.replay != before:  # its transactions up to the mark may have come only just now
-            self._ends = self._kafka.offsets(self._topic, "latest")
+        # A replay's transactions up to its new mark may have come only just now.
+        self._ends = ends if self._chargebacks.replay == before else self._kafka.offsets(self._topic, "latest")
 
     def _others(self, heads: Heads) -> dict[int, tuple[float, float]]:
         """For whatever has more to come: its place, and the event time that it has reached."""

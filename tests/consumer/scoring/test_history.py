@@ -12,6 +12,7 @@ import pytest
 from support.cards import encoded, quick_bundle
 from support.pipeline import both_clients, drain, step_until, wait_for
 from tauwatch.consumer.scoring.history import day_gate, replica, time_order
+from tauwatch.consumer.scoring.history.chargebacks import ChargebackReader
 from tauwatch.datasets import ColumnChoices, read_table
 from tauwatch.domain import ServerUnavailable, TauwatchError
 from tauwatch.domain.transactions import hash_ids
@@ -101,6 +102,50 @@ def test_failed_commits_resends_and_snapshots_change_no_score(pipeline, shop, mo
     assert logged < 0.9 * len(shop.ids) * replica.EVENT.itemsize
     everything = b"".join(pipeline.store.call("dump", key) or b"" for key in pipeline.store.keys.all())
     assert b"card-" not in everything and b"shop-" not in everything
+
+
+def test_long_resends_and_a_redis_that_goes_back_in_time_change_no_score(pipeline, shop, monkeypatch):
+    monkeypatch.setattr(replica, "_SHORTEST_LOG_BYTES", 10_000)
+    store, records = pipeline.store, shop.records
+    pipeline.label(*shop.chargebacks)
+    with pipeline.scorer() as scorer:
+        send_by_card(pipeline, records[:15_000] + records[12_000:20_000] + records[16_000:20_000])
+        drain(scorer)
+        saved = {key: store.call("dump", key) for key in store.keys.all()}
+        send_by_card(pipeline, records[20_000:])
+        drain(scorer)
+        store.clear()
+        for key, value in saved.items():
+            if value:
+                store.call("restore", key, 0, value, replace=True)
+        step_until(lambda: pipeline.scored() == len(records) + 7000, scorer)
+    assert_as_in_the_file(pipeline)
+
+
+@both_clients
+def test_a_client_that_falls_back_to_a_partitions_start_repeats_nothing(pipeline, shop):
+    send_by_card(pipeline, shop.records[:2000])
+    with pipeline.scorer() as scorer:
+        drain(scorer)
+        scorer._consumer.seek({1: 0})
+        send_by_card(pipeline, shop.records[2000:3000])
+        drain(scorer)
+    assert pipeline.scored() == 3000
+
+
+def test_nothing_is_scored_until_the_labels_could_be_read(pipeline, shop):
+    pipeline.label(*shop.chargebacks)
+    send_by_card(pipeline, shop.records[:10_000])
+    read_into, outages = ChargebackReader.read_into, [ServerUnavailable("Kafka does not answer")]
+
+    def unreliable(*arguments):
+        if outages:
+            raise outages.pop()
+        read_into(*arguments)
+
+    with mock.patch.object(ChargebackReader, "read_into", unreliable), pipeline.scorer() as scorer:
+        step_until(lambda: pipeline.scored() == 10_000, scorer)
+    assert_as_in_the_file(pipeline, slice(10_000))
 
 
 def test_a_topic_that_is_not_keyed_by_card_is_read_by_one_scorer(pipeline, shop):
