@@ -75,14 +75,16 @@ services:
       - -ec
       - |
         test -f token || (umask 077; python -c 'import secrets; print(secrets.token_urlsafe(24))' > token)
-        test -f payments.parquet || tauwatch synth --rows 800000 --days 160 --out payments.parquet
-        test -f model.tauwatch || tauwatch train payments.parquet --engine xgboost --fractions 15/10/75 --out model.tauwatch
+        test -f payments.parquet || tauwatch synth --rows 280000 --days 140 --fraud-rate 0.01 --out payments.parquet
+        test -f model.tauwatch || tauwatch train payments.parquet --engine xgboost --fractions 21/14/65 --out model.tauwatch
 
   replay:
     <<: *tauwatch
     # Every `up` starts it again.
-    command:
-      [tauwatch, replay, payments.parquet, --model, model.tauwatch, --scenario, slide, --speed, "${SPEED:-50000}", --skip-finished]
+    command: [
+      tauwatch, replay, payments.parquet, --model, model.tauwatch, --scenario, slide, --strength, "2",
+      --speed, "${SPEED:-50000}", --skip-finished,
+    ]
 
   scorer:
     <<: *tauwatch

@@ -180,6 +180,9 @@ def _columns(
 def _with_history_chosen(table: Table, choices: ColumnChoices, file: str, keep_merchant: bool) -> Table:
     schema, columns = table.schema, table.columns
     wanted = bool(choices.merchant_column) or cards_repeat(table) if choices.history is None else choices.history
+    if wanted:  # a copy of a known data set may lack one
+        keys = {role: getattr(schema, role) for role in ("entity_column", "merchant_column")}
+        schema = replace(schema, **{role: None for role, name in keys.items() if name not in columns.column_names})
     if wanted and not (schema.entity_column or schema.merchant_column):
         raise TauwatchError(f"history needs a card or a merchant, and {file} has no such column: pass --entity-column")
     named = schema.merchant_column if choices.merchant_column else None

@@ -14,7 +14,7 @@ from tauwatch.models import TrainingOptions
 from tauwatch.models.options import Hyperparameters
 from tauwatch.models.training.trainer import train
 
-from .independent import independent_payments
+from .independent import SCHEMA, independent_payments
 
 
 def quick_bundle(table, **options):
@@ -28,7 +28,7 @@ class Cards:
         self.file, self.model = folder / "cards.parquet", folder / "cards.tauwatch"
         chunks = synthetic_chunks(rows, seed, "cards", days, 0.015) if history else None
         write_table(chunks or independent_payments(rows, seed, days, 0.015), self.file)
-        self.table = read_table(self.file, None, ColumnChoices(horizon=horizon, history=history))
+        self.table = read_table(self.file, None if history else SCHEMA, ColumnChoices(horizon=horizon))
         self.bundle = quick_bundle(self.table, **training)
         self.bundle.save(self.model)
         transactions = self.table.transactions()

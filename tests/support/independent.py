@@ -4,13 +4,20 @@ from unittest import mock
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from tauwatch.datasets.catalog.card_payments import CARDS_START
 from tauwatch.datasets.catalog.draw import numbered
 from tauwatch.datasets.catalog.presets import PRESETS, Preset
+from tauwatch.datasets.catalog.public import CARDS
 from tauwatch.datasets.catalog.synthetic import synthetic_chunks
 
 CATEGORIES = ("grocery", "fuel", "restaurant", "pharmacy", "clothing", "travel", "electronics", "gift_cards")
+NUMERIC = (
+    *("amount", "distance_km", "account_age_days", "payments_last_day"),
+    *("minutes_since_last", "device_trust", "merchant_risk"),
+)
+SCHEMA = replace(CARDS, numeric=NUMERIC, merchant_column=None)
 
 
 def independent_payments(rows, seed, days, fraud_rate):

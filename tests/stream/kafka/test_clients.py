@@ -56,6 +56,19 @@ def read(reader, count):
     return found
 
 
+def test_a_paused_partition_yields_nothing_until_a_seek_says_where_to_go_on(kafka, topic):
+    with kafka.consumer(topic) as reader:
+        reader.seek({0: 0})
+        read(reader, 20)
+        for offset in (10, 40):
+            reader.pause(0)
+            reader.seek({1: 45})
+            assert {partition for partition, _, _ in read(reader, 5)} == {1}
+            assert not reader.poll(10, 0.2)
+            reader.seek({0: offset})
+            assert [at for _, at, _ in read(reader, 5)] == list(range(offset, offset + 5))
+
+
 def test_a_topic_made_again_has_a_new_id(kafka, topic):
     before = kafka.describe(topic)
     assert kafka.create(topic, 7, 3600) == before
