@@ -76,7 +76,7 @@ services:
       - |
         test -f token || (umask 077; python -c 'import secrets; print(secrets.token_urlsafe(24))' > token)
         test -f payments.parquet || tauwatch synth --rows 280000 --days 140 --fraud-rate 0.01 --out payments.parquet
-        test -f model.tauwatch || tauwatch train payments.parquet --engine xgboost --fractions 21/14/65 --out model.tauwatch
+        test -f model.tauwatch || tauwatch train payments.parquet --engine xgboost --trees 100 --fractions 21/14/65 --out model.tauwatch
 
   replay:
     <<: *tauwatch

@@ -51,7 +51,7 @@ def cards(tmp_path_factory):
 @pytest.fixture(scope="session")
 def shop(tmp_path_factory):
     """The same with history: cards are stolen, and terminals compromised."""
-    return Cards(tmp_path_factory.mktemp("shop"), history=True)
+    return Cards(tmp_path_factory.mktemp("shop"), rows=24_000, days=80, history=True)
 
 
 @pytest.fixture

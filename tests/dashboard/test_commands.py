@@ -48,7 +48,7 @@ def test_a_service_refuses_the_network_without_a_token(pipeline, command):
 
 
 def test_the_demo_stays_up_with_its_monitor_running(tmp_path):
-    file = saved(payments(rows=1500, days=45, fraud_rate=0.2), tmp_path / "payments.csv")
+    file = saved(payments(rows=1500, days=45, fraud_rate=0.2).drop(columns="card_id"), tmp_path / "payments.csv")
     demo = Process(["demo", file, "--serve", "--port", 0], {})
     try:
         url = address(demo)

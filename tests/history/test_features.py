@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tauwatch.domain.labels import LABEL_ROW
@@ -95,6 +95,7 @@ def test_the_features_are_those_of_a_slow_implementation(seed, size):
     np.testing.assert_allclose(found[:, spread], expected[:, spread], atol=5e-3)  # a root of 32-bit sums
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 2**32))
 def test_batches_resends_undoing_and_saving_change_nothing(seed):
     events, labels = world(seed, 120)

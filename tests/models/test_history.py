@@ -71,7 +71,7 @@ def test_changing_a_label_that_was_not_yet_known_changes_no_score(shop):
     table = shop.table
     known_at = np.full(len(table), np.nan)
     known_at[table.frauds] = table_chargebacks(table, table_events(table)["id"])["time"]
-    now = table.times[0] + 70 * DAY
+    now = table.times[0] + 50 * DAY
     changed = (table.times < now) & ~(known_at < now) & (np.arange(len(table)) % 3 == 0)
     label_times = np.where(changed, now, known_at)
     other = with_history(replace(table, frauds=table.frauds ^ changed, label_times=label_times))

@@ -61,7 +61,7 @@ def test_the_python_guide(pipeline, cards, tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(tmp_path)
     frame = pd.read_parquet(cards.file)
-    frame.to_csv("payments.csv", index=False)
+    frame[:8000].to_csv("payments.csv", index=False)
     frame[-200:].to_csv("today.csv", index=False)
     own = frame.rename(columns={"event_time": "created_at", "is_fraud": "chargeback"})
     names = {

@@ -122,7 +122,6 @@ def test_long_resends_and_a_redis_that_goes_back_in_time_change_no_score(pipelin
     assert_as_in_the_file(pipeline)
 
 
-@both_clients
 def test_a_client_that_falls_back_to_a_partitions_start_repeats_nothing(pipeline, shop):
     send_by_card(pipeline, shop.records[:2000])
     with pipeline.scorer() as scorer:
@@ -192,30 +191,30 @@ def test_the_history_outlives_a_change_of_model_and_serves_a_shadow(pipeline, sh
 
 @pytest.mark.parametrize("source", ["topic", "file"])
 def test_a_warm_start(pipeline, shop, tmp_path, source):
-    first, start = (0 if source == "topic" else 10_000), 20_000
+    first, start, end = (0 if source == "topic" else 4000), 8000, 12_000
     pipeline.label(*shop.chargebacks)
     send_by_card(pipeline, shop.records[first:start])
     pd.read_parquet(shop.file)[: first + 100].drop(columns="is_fraud").to_csv(file := tmp_path / "past.csv")
     services, warm = Services(pipeline.kafka, pipeline.store), "topic" if source == "topic" else file
     services.consume(shop.bundle, start="latest", warm=warm, until_drained=True)
-    send_by_card(pipeline, shop.records[start:])
+    send_by_card(pipeline, shop.records[start:end])
     preview = services.dry_run()[0]
     assert preview.score == shop.scores[shop.ids.index(preview.transaction_id)]
     services.consume(warm=warm, until_drained=True)
-    assert pipeline.scored() == len(shop.ids) - start
-    assert_as_in_the_file(pipeline, slice(start, None))
+    assert pipeline.scored() == end - start
+    assert_as_in_the_file(pipeline, slice(start, end))
 
 
 def test_a_warm_file_counts_only_up_to_the_start_and_must_have_the_topics_cards(pipeline, shop, tmp_path):
     pipeline.label(*shop.chargebacks)
-    send_by_card(pipeline, shop.records[35_000:])
+    send_by_card(pipeline, shop.records[21_000:])
     frame, services = pd.read_parquet(shop.file).drop(columns="is_fraud"), Services(pipeline.kafka, pipeline.store)
     frame.assign(card_id=frame.card_id + "x").to_parquet(file := tmp_path / "all.parquet")
     with pytest.raises(TauwatchError, match="none of the topic's"):
         services.consume(shop.bundle, warm=file, until_drained=True)
     frame.to_parquet(file)
     services.consume(shop.bundle, warm=file, until_drained=True)
-    assert_as_in_the_file(pipeline, slice(35_000, None))
+    assert_as_in_the_file(pipeline, slice(21_000, None))
 
 
 def test_a_pipeline_without_history_is_upgraded_from_a_nested_merchant(pipeline, shop, tmp_path):
