@@ -93,7 +93,7 @@ def main() -> None:
     for name, (file, training, loop, inject, horizon) in RUNS.items():
         if options.data and name.partition(",")[0] not in options.data:
             continue
-        table = read_table(data_file(file), None, ColumnChoices(horizon=horizon))
+        table = read_table(data_file(file), None, ColumnChoices(horizon=horizon, history=False))
         bundle = train(table, training).bundle
         settings = MonitorSettings(horizon=table.schema.horizon)
         plain = make_plan(table, bundle, TrafficOptions(loop=loop, seed=seed))

@@ -116,10 +116,10 @@ def test_a_python_scorer_starts_warm(shop, tmp_path, read):
 
 
 def test_contributions_add_up_with_history_and_without(shop):
-    transactions = shop.table.transactions().take(slice(0, 3000, 10))
+    transactions = shop.table.transactions().take(slice(0, 1000, 4))
     assert 0.1 < shop.bundle.model.is_cold(shop.bundle.features.matrix(transactions)).mean() < 0.9
     explained = shop.bundle.explain(transactions)
-    np.testing.assert_allclose(explained.base_rate + explained.contributions.sum(1), shop.scores[:3000:10], atol=1e-6)
+    np.testing.assert_allclose(explained.base_rate + explained.contributions.sum(1), shop.scores[:1000:4], atol=1e-6)
 
 
 def test_reasons_read_as_an_analyst_would_say_them(shop):

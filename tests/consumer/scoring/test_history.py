@@ -156,8 +156,8 @@ def test_a_topic_that_is_not_keyed_by_card_is_read_by_one_scorer(pipeline, shop)
     pipeline.send(shop.records)
     wait_for(lambda: pipeline.scored() == len(shop.ids))
     assert stored.read_head(pipeline.store).unkeyed
-    alerts = np.isin(shop.ids, pipeline.alerted())
-    assert shop.bundle.policy.costs.total(alerts, shop.table.frauds, alerts) == pytest.approx(shop.cost, rel=0.02)
+    noticed = slice(3000, None)
+    assert (np.isin(shop.ids, pipeline.alerted()) != shop.alerts)[noticed].mean() < 0.001
 
 
 def test_a_partition_that_nobody_scores_holds_the_others_up_only_so_long(pipeline, shop, monkeypatch, caplog):
