@@ -85,7 +85,7 @@ class Assignment:
             consumer.commit({partition: self._offsets[partition] for partition in ours})
 
     def _check_order(self, records: Records) -> None:
-        """A seek that races with a rebalance can leave a client at a partition's start. Redis would not notice."""
+        """Under broker faults a client can go back in a partition, and the commit's check would not notice."""
         if (records.offsets < self._unread[records.partitions]).any():
             log.warning("Kafka has sent records that were read before, so the scorer seeks again")
             raise Refused
