@@ -9,13 +9,13 @@ from ...datasets.options import ColumnChoices
 from ...domain import Schema, TauwatchError
 from ...util.files import replacing
 from ...util.text import threshold_text
+from ..figures import figures_table
 from ..options.columns import training_column_options
 from ..options.common import INPUT_FILE, OUTPUT_FILE, json_option, print_json, refuse_overwriting
 from ..options.training import read_options, training_options
 from ..render import when
 
 if TYPE_CHECKING:
-    from ...models.evaluation.metrics import Metrics
     from ...models.training.trainer import Report
 
 
@@ -91,29 +91,4 @@ def _describe(report: Report, out: Path, schema: Schema) -> str:
         lines.append("The fraud rates by score show no change over time, so the threshold is for all the rows.")
     lines.append("")
     parts = {"validation": report.validation} | ({"test": report.test} if report.test.rows else {})
-    lines.append(" " * 20 + "".join(f"{name:>14}" for name in parts) + "   95% interval")
-    for label, name, form in _FIGURES:
-        lines.append(f"{label:<20}" + _figures(list(parts.values()), name, form))
-    return "\n".join(lines)
-
-
-_FIGURES = (
-    ("rows", "rows", ",.0f"),
-    ("frauds", "frauds", ",.0f"),
-    ("caught", "tp", ",.0f"),
-    ("missed", "fn", ",.0f"),
-    ("false alerts", "fp", ",.0f"),
-    ("alerts a day", "alerts_per_day", ",.0f"),
-    ("precision", "precision", ".3f"),
-    ("recall", "recall", ".3f"),
-    ("PR-AUC", "pr_auc", ".3f"),
-    ("cost", "cost", ",.0f"),
-    ("cost with no model", "cost_without_model", ",.0f"),
-)
-
-
-def _figures(metrics: list[Metrics], name: str, form: str) -> str:
-    values = (getattr(part, name) for part in metrics)
-    text = "".join(f"{'-' if value is None else format(value, form):>14}" for value in values)
-    interval = metrics[-1].intervals.get(name)
-    return f"{text}   {interval[0]:{form}} to {interval[1]:{form}}" if interval else text
+    return "\n".join(lines + figures_table(parts))

@@ -1,4 +1,4 @@
-"""Options that `train` and `evaluate` share."""
+"""Options that `train`, `evaluate` and `adopt` share."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,24 @@ _SPLITS = ["temporal", "random", "event-aware", "stratified-temporal", "adversar
 _POSITIVE = NumberRange(0, 1e15, min_open=True)
 _FRACTIONS = Parsed("a/b/c", lambda text: tuple(map(float, text.split("/"))))
 _MISS_COST = Parsed("number|amount", lambda text: "amount" if text.lower() == "amount" else float(text))
+_POLICY = (
+    click.option(
+        "--rule",
+        type=click.Choice(["calibrated", "argmin"]),
+        default="calibrated",
+        help="Put the threshold where the calibrated probability breaks even, or at the least validation cost.",
+    ),
+    click.option("--cost-fn", type=_MISS_COST, help="The cost of a missed fraud, or `amount`.  [default: 20]"),
+    click.option("--cost-fp", type=_POSITIVE, help="The cost of a false alert.  [default: 1]"),
+    click.option("--min-precision", type=NumberRange(0, 1), help="The least share of alerts that must be frauds."),
+    click.option("--max-alerts-per-day", type=_POSITIVE, help="The most alerts that reviewers can take."),
+    click.option(
+        "--labels-as-of", type=TIME, help="When the labels were collected, so that young rows count for less."
+    ),
+)
+
+policy_options = option_group("given", dict, *_POLICY)
+"""Only the options that choose a threshold. Hands the command their values as ``given``, for `read_options`."""
 
 
 def training_options(engine: str | None, engine_help: str) -> Any:
@@ -27,20 +45,10 @@ def training_options(engine: str | None, engine_help: str) -> Any:
         click.option("--engine", type=click.Choice(["sklearn", "xgboost"]), default=engine, help=engine_help),
         click.option("--trees", type=click.IntRange(1, 10_000), default=250, help="Trees in the forest."),
         click.option("--depth", type=click.IntRange(1, 100), default=20, help="Their greatest depth."),
-        click.option("--class-weight", type=_POSITIVE, default=20.0, help="The weight of a fraud in fitting."),
         click.option(
-            "--rule",
-            type=click.Choice(["calibrated", "argmin"]),
-            default="calibrated",
-            help="Put the threshold where the calibrated probability breaks even, or at the least validation cost.",
+            "--class-weight", "fraud_weight", type=_POSITIVE, default=20.0, help="The weight of a fraud in fitting."
         ),
-        click.option("--cost-fn", type=_MISS_COST, help="The cost of a missed fraud, or `amount`.  [default: 20]"),
-        click.option("--cost-fp", type=_POSITIVE, help="The cost of a false alert.  [default: 1]"),
-        click.option("--min-precision", type=NumberRange(0, 1), help="The least share of alerts that must be frauds."),
-        click.option("--max-alerts-per-day", type=_POSITIVE, help="The most alerts that reviewers can take."),
-        click.option(
-            "--labels-as-of", type=TIME, help="When the labels were collected, so that young rows count for less."
-        ),
+        *_POLICY,
         click.option("--search", is_flag=True, help="Choose the forest's shape from 20, by 5-fold cross-validation."),
         click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=42, help="Of the split and the forest."),
     )
@@ -59,11 +67,15 @@ def read_options(given: dict[str, Any], like: Policy | None = None, all_rows: bo
         costs = Costs(given["cost_fn"], costs.fp)
     if given["cost_fn"] is not None or given["cost_fp"] is not None:
         costs = replace(costs, fp=given["cost_fp"] or costs.fp).as_given()
+
+    def chosen(*names: str) -> dict[str, Any]:
+        return {name: given[name] for name in names if given.get(name) is not None}
+
     return TrainingOptions(
-        **{name: given[name] for name in ("split", "fractions", "engine", "rule", "seed", "labels_as_of")},
-        forest=Hyperparameters(trees=given["trees"], depth=given["depth"], fraud_weight=given["class_weight"]),
+        **chosen("split", "fractions", "engine", "rule", "seed", "labels_as_of"),
+        forest=Hyperparameters(**chosen("trees", "depth", "fraud_weight")),
         costs=costs,
-        limits=replace(limits, **{name: given[name] for name in Limits.__struct_fields__ if given[name] is not None}),
-        search=SEARCH_CANDIDATES if given["search"] else 0,
+        limits=replace(limits, **chosen(*Limits.__struct_fields__)),
+        search=SEARCH_CANDIDATES if given.get("search") else 0,
         all_rows=all_rows,
     )
