@@ -21,7 +21,7 @@ def fingerprints(table: Table) -> NDArray[np.uint64]:
     """A hash of each row's time and features."""
     transactions = table.transactions()
     prints = mix(ticks(table).astype(np.uint64))
-    for numbers in transactions.numbers.T:
+    for numbers in transactions.numbers.astype(np.float32, copy=False).T:
         # Adding zero makes one value of 0.0 and -0.0.
         prints = mix(prints ^ np.nan_to_num(numbers + np.float32(0), nan=np.inf).view(np.uint32))
     for column in transactions.categories:

@@ -90,7 +90,7 @@ class Table:
 
     def transactions(self) -> Transactions:
         schema = self.schema
-        numbers = np.empty((len(self), len(schema.numeric)), np.float32)
+        numbers = np.empty((len(self), len(schema.numeric)), schema.number_type)
         for index, name in enumerate(schema.numeric):
             numbers[:, index] = to_numpy(self.columns[name])
         amounts = np.full(len(self), np.nan, np.float32)

@@ -5,12 +5,13 @@ ledger keeps that, and a label later says whether it was right.
 """
 
 from .alerts import Alert, Reason
+from .calibration import Calibration
 from .deployment import DeployedModel, Deployment, ModelMetadata, ThresholdChange, ValidationSample
 from .errors import BadRecord, ServerUnavailable, TauwatchError
 from .flags import Flag
 from .labels import Label, ProgressMark
 from .ledger import LedgerBlock
-from .policy import Action, Calibration, Costs, Decisions, Limits, Policy
+from .policy import Action, Costs, Decisions, Limits, Policy
 from .reports import Snapshot
 from .schema import Schema
 from .times import Clock

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .schema import Schema
 from .transactions import Categories, Transactions
@@ -21,36 +21,38 @@ class Columns(Protocol):
         """One field of every record, with None where it is missing."""
         ...
 
-    def numbers(self, names: Sequence[str]) -> NDArray[np.float32]:
+    def numbers(self, names: Sequence[str], kind: type[np.floating]) -> NDArray[np.floating]:
         """A row for each record and a column for each name, with NaN where a field is missing."""
         ...
 
 
 def to_transactions(columns: Columns, schema: Schema, times: NDArray[np.float64]) -> Transactions:
-    numbers, amount = columns.numbers(schema.numeric), schema.amount_column
+    numbers, amount = columns.numbers(schema.numeric, schema.number_type), schema.amount_column
     if amount in schema.numeric:
-        amounts = numbers[:, schema.numeric.index(amount)].copy()
+        amounts = as_numbers(numbers[:, schema.numeric.index(amount)], np.float32)
     else:
-        amounts = columns.numbers([amount])[:, 0] if amount else np.full(len(columns), np.nan, np.float32)
+        amounts = columns.numbers([amount], np.float32)[:, 0] if amount else np.full(len(columns), np.nan, np.float32)
     categories = tuple(_categories(columns.values(name)) for name in schema.categorical)
-    return Transactions(times, numbers, categories, amounts)
+    return Transactions(times, numbers, categories, amounts.astype(np.float32, copy=False))
 
 
-def overflows(transactions: Transactions, schema: Schema) -> dict[int, str]:
-    """By row, the cause for each transaction with a number that 32 bits cannot hold."""
+def unscorable(transactions: Transactions, schema: Schema) -> dict[int, str]:
+    """By row, the cause for each transaction that lacks its score, or has a number that 32 bits cannot hold."""
     causes = {}
     amounts = transactions.amounts[:, None]
     for names, numbers in (([schema.amount_column], amounts), (schema.numeric, transactions.numbers)):
-        infinite = np.isinf(numbers)
-        for row, column in np.argwhere(infinite).tolist() if infinite.any() else ():
+        too_large = np.abs(numbers) > LARGEST_NUMBER
+        for row, column in np.argwhere(too_large).tolist() if too_large.any() else ():
             causes[row] = f"{names[column]} is beyond ±{LARGEST_NUMBER:.1e}"
+    for row in np.flatnonzero(np.isnan(transactions.numbers[:, 0])).tolist() if schema.score_column else ():
+        causes[row] = f"{schema.score_column} is missing, and it is the score"
     return causes
 
 
-def as_float32(values: Sequence[Any]) -> NDArray[np.float32]:
-    """None becomes NaN, and a number that is too large becomes infinite, for `overflows` to find."""
+def as_numbers(values: ArrayLike, kind: type[np.floating]) -> NDArray[np.floating]:
+    """None becomes NaN, and a number that is too large becomes infinite, for `unscorable` to find."""
     with np.errstate(over="ignore"):
-        return np.array(values, np.float64).astype(np.float32)
+        return np.asarray(values, np.float64).astype(kind)
 
 
 def as_text(value: Any) -> str | None:

@@ -51,7 +51,9 @@ class DeployedModel(Struct, frozen=True):
         return DeployedModel(self.model, replace(self.policy, threshold=threshold))
 
 
-ChangeKind = Literal["deploy", "shadow", "promote", "set", "apply", "costs", "auto", "rollback", "rollback_model"]
+ChangeKind = Literal[
+    "deploy", "shadow", "promote", "set", "apply", "costs", "decline", "auto", "rollback", "rollback_model"
+]
 
 
 class Deployment(Struct, frozen=True, kw_only=True):

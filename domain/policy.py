@@ -9,12 +9,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from .calibration import Calibration, logistic
 from .errors import TauwatchError
 
 Floats = NDArray[np.floating]
 
-# Keeps the log-odds of the scores 0 and 1 finite.
-_SCORE_MARGIN = 0.005
+USUAL_CANDIDATES = (
+    0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.23,
+    0.26, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995,
+)  # fmt: skip
+"""The thresholds that the monitor prices, on a forest's scores or on risk by amount."""
 
 
 class Action(IntEnum):
@@ -22,6 +26,7 @@ class Action(IntEnum):
 
     APPROVE = 0
     REVIEW = 1
+    DECLINE = 2
 
 
 class Decisions(NamedTuple):
@@ -76,25 +81,6 @@ class Costs(Struct, frozen=True):
         return float(self.of_missing(amounts[frauds & ~alerts]).sum() + self.fp * np.count_nonzero(alerts & ~frauds))
 
 
-def log_odds(scores: Floats) -> NDArray[np.float64]:
-    scores = np.asarray(scores, np.float64)
-    return np.log((scores + _SCORE_MARGIN) / (1 + _SCORE_MARGIN - scores))
-
-
-class Calibration(Struct, frozen=True):
-    """Platt scaling: a class-weighted forest's score is not a probability."""
-
-    slope: float = 1.0
-    intercept: float = 0.0
-
-    def probability(self, scores: Floats) -> NDArray[np.float64]:
-        return 0.5 + 0.5 * np.tanh((self.slope * log_odds(scores) + self.intercept) / 2)
-
-    def rescaled(self, scores: Floats) -> NDArray[np.float64]:
-        """The scores whose `log_odds` are the calibrated ones."""
-        return np.clip((1 + 2 * _SCORE_MARGIN) * self.probability(scores) - _SCORE_MARGIN, 0, 1)
-
-
 class Limits(Struct, frozen=True):
     """No threshold is chosen or recommended that breaks these."""
 
@@ -111,23 +97,53 @@ class Policy(Struct, frozen=True):
     costs: Costs = Costs()
     calibration: Calibration = Calibration()
     limits: Limits = Limits()
+    decline_above: float | None = None
+    """Alerts at or above this are declined. It is on the threshold's scale."""
+    on_score: bool = False
+    """The threshold applies to the score even if a miss costs its amount, as one that the user brought does."""
+    candidates: tuple[float, ...] = USUAL_CANDIDATES
 
     def __post_init__(self) -> None:
-        if not 0 <= self.threshold <= 1:
-            raise TauwatchError(f"a threshold lies between 0 and 1, and {self.threshold:g} does not")
+        low, high = self.bounds
+        for value in (self.threshold, self.decline_above):
+            if value is not None and not low <= value <= high:
+                raise TauwatchError(f"a threshold lies between {low:g} and {high:g}, and {value:g} does not")
+        if len(self.candidates) != len(USUAL_CANDIDATES):
+            raise TauwatchError(f"a policy has {len(USUAL_CANDIDATES)} candidate thresholds")
+
+    @property
+    def weighs_amounts(self) -> bool:
+        return self.costs.by_amount and not self.on_score
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """Of a threshold."""
+        return (0.0, 1.0) if self.weighs_amounts else self.calibration.bounds
 
     def risk(self, scores: Floats, amounts: Floats) -> NDArray[np.float64]:
-        """What the threshold is compared with, from 0 to 1.
+        """What the threshold is compared with.
 
         With flat costs it is the score. With costs by amount it is the expected loss of letting the transaction
         pass, as a share of that and the expected loss of alerting, so that 0.5 is break-even.
         """
-        if not self.costs.by_amount:
+        if not self.weighs_amounts:
             return np.asarray(scores, np.float64)
         probability = self.calibration.probability(scores)
         unknown = np.isnan(amounts)  # priced as a typical fraud, or it could never alert
         passing = probability * np.where(unknown, self.costs.fn, self.costs.of_missing(amounts))
         return passing / np.maximum(passing + (1 - probability) * self.costs.fp, np.finfo(np.float64).tiny)
+
+    def log_loss_ratio(self, risk: float) -> float:
+        """The logarithm of the expected loss of passing over that of alerting. It means the same under any model."""
+        if self.weighs_amounts:
+            return math.log(max(risk, 1e-12) / max(1 - risk, 1e-12))
+        return float(self.calibration.log_odds(risk)) + math.log(self.costs.fn / self.costs.fp)
+
+    def risk_at(self, log_loss_ratio: float) -> float:
+        """The inverse of `log_loss_ratio`. At 0 it is the risk at which an alert breaks even."""
+        if self.weighs_amounts:
+            return float(logistic(log_loss_ratio))
+        return float(self.calibration.score_at(log_loss_ratio - math.log(self.costs.fn / self.costs.fp)))
 
     def decide(self, scores: Floats, amounts: Floats) -> NDArray[np.bool_]:
         """Which transactions raise an alert."""
@@ -135,7 +151,11 @@ class Policy(Struct, frozen=True):
 
     def actions(self, scores: Floats, amounts: Floats) -> NDArray[np.uint8]:
         """Each transaction's `Action`."""
-        return self.decide(scores, amounts).view(np.uint8)  # False is APPROVE, and True is REVIEW
+        risks = self.risk(scores, amounts)
+        actions = (risks >= self.threshold).view(np.uint8)  # False is APPROVE, and True is REVIEW
+        if self.decline_above is not None:
+            actions[risks >= max(self.decline_above, self.threshold)] = Action.DECLINE
+        return actions
 
     def expected_loss(self, scores: Floats, amounts: Floats) -> NDArray[np.float64]:
         """The money at stake, by which reviewers can order their work."""

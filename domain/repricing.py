@@ -1,15 +1,13 @@
-"""Where a threshold goes when the prices change."""
-
-import math
+"""Where the thresholds go when the prices or the model change."""
 
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
 from .deployment import ValidationSample
-from .policy import Costs, Policy, log_odds
+from .policy import Costs, Policy
 
-_CANDIDATES = np.linspace(0, 1, 10_001)[1:]
+_STEPS_BETWEEN_CANDIDATES = 300
 
 
 class SetPrices(Struct, frozen=True):
@@ -38,15 +36,24 @@ def repriced(policy: Policy, costs: Costs, reference: ValidationSample) -> Polic
     priced = replace(policy, costs=costs)
     if costs.as_given() == policy.costs.as_given():
         return priced
-    threshold = policy.threshold
     # By amount, the prices are already part of the risk that the threshold is compared with.
-    if not costs.by_amount and policy.calibration.slope > 0:
-        shift = math.log(costs.fp / costs.fn * policy.costs.fn / policy.costs.fp) / policy.calibration.slope
-        if shift:
-            threshold = float(np.interp(log_odds(np.array(threshold)) + shift, log_odds(_CANDIDATES), _CANDIDATES))
-    candidates = np.append(threshold, _CANDIDATES[threshold < _CANDIDATES])
+    is_moved = not policy.weighs_amounts and costs.break_even != policy.costs.break_even
+    threshold = priced.risk_at(policy.log_loss_ratio(policy.threshold)) if is_moved else policy.threshold
+    edges = np.unique([*policy.candidates, *policy.bounds])
+    finer = np.linspace(edges[:-1], edges[1:], _STEPS_BETWEEN_CANDIDATES + 1)[1:].T.ravel()
+    threshold = max(threshold, min(policy.threshold, finer[0]))  # the very lowest would alert on everything
+    candidates = np.append(threshold, finer[threshold < finer])
     allowed = _within_limits(priced, candidates, reference)
     return replace(priced, threshold=float(candidates[allowed][0]) if allowed.any() else policy.threshold)
+
+
+def declining_like(policy: Policy, before: Policy) -> Policy:
+    """Declines outlast a change of model. A model that has no limit of its own gets one that is as sure of fraud."""
+    if before.decline_above is None:
+        return replace(policy, decline_above=None)
+    if policy.decline_above is not None:
+        return policy
+    return replace(policy, decline_above=policy.risk_at(before.log_loss_ratio(before.decline_above)))
 
 
 def _within_limits(policy: Policy, thresholds: np.ndarray, reference: ValidationSample) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -47,6 +48,14 @@ class Schema(Struct, frozen=True, kw_only=True):
     """With history: a second key, such as a shop, a terminal or a payee."""
     habit_column: str | None = None
     """With history: the categorical feature whose share of each card's transactions is kept."""
+    score_column: str | None = None
+    """A score that someone else computes. It is then the only feature, and no transaction may lack it."""
+    doubles: bool = False
+    """Whether numeric features keep 64 bits, as an adopted model or score needs them to."""
+
+    @property
+    def number_type(self) -> type[np.floating]:
+        return np.float64 if self.doubles else np.float32
 
     @property
     def inputs(self) -> tuple[str, ...]:

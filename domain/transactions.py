@@ -20,8 +20,8 @@ class Categories(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class Transactions:
     times: NDArray[np.float64]
-    numbers: NDArray[np.float32]
-    """C-contiguous, one column for each of ``Schema.numeric``. NaN is missing."""
+    numbers: NDArray[np.floating]
+    """C-contiguous and of ``Schema.number_type``, one column for each of ``Schema.numeric``. NaN is missing."""
     categories: tuple[Categories, ...]
     """One for each of ``Schema.categorical``."""
     amounts: NDArray[np.float32]

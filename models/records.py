@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..domain import BadRecord, Schema, TauwatchError, Transactions
 from ..domain.calendar import zone
-from ..domain.columns import as_float32, as_text, overflows, to_transactions
+from ..domain.columns import as_numbers, as_text, to_transactions, unscorable
 from ..domain.times import CALENDAR_STARTS, parse_time
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def from_dicts(records: Sequence[Record], schema: Schema) -> tuple[Transactions,
     if has_all and (times := _plain_times(records, schema)) is not None:
         columns = _DictColumns(records)
         with suppress(OverflowError):
-            if columns.are_plain(schema) and not overflows(found := to_transactions(columns, schema, times), schema):
+            if columns.are_plain(schema) and not unscorable(found := to_transactions(columns, schema, times), schema):
                 return found, [[as_text(key) or "" for key in columns.values(name)] if name else None for name in names]
     import pandas as pd
 
@@ -55,7 +55,9 @@ def from_frame(frame: pd.DataFrame, schema: Schema) -> tuple[Transactions, Keys]
     read = frame_table(frame, schema if schema.history else replace(schema, entity_column=None), needless)
     names = [name if name in read.columns.column_names else None for name in _key_columns(schema)]
     keys = [read.columns[name].cast("string").fill_null("").to_pylist() if name else None for name in names]
-    return read.transactions(), keys
+    for row, cause in unscorable(transactions := read.transactions(), schema).items():
+        raise BadRecord(f"row {row + 1}: {cause}")
+    return transactions, keys
 
 
 def frame_table(frame: pd.DataFrame, schema: Schema, without: Sequence[str | None] = ()) -> Table:
@@ -113,5 +115,6 @@ class _DictColumns:
     def values(self, name: str) -> list[Any]:
         return [record.get(name) for record in self.records]
 
-    def numbers(self, names: Sequence[str]) -> NDArray[np.float32]:
-        return as_float32([list(map(record.get, names)) for record in self.records]).reshape(len(self), len(names))
+    def numbers(self, names: Sequence[str], kind: type[np.floating]) -> NDArray[np.floating]:
+        rows = [list(map(record.get, names)) for record in self.records]
+        return as_numbers(rows, kind).reshape(len(self), len(names))

@@ -1,6 +1,7 @@
 """Labelled rows, as fitting and choosing a threshold see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,11 +32,11 @@ class LabelledScores:
     weights: NDArray[np.float64]
     per_day: float
     """How many transactions a day the traffic has that these rows come from."""
+    scale: Literal["forest", "probability", "any"] = "forest"
+    """A forest's scores are spread in a known way. Of others, only the order is trusted."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def take(self, rows: Indexes) -> LabelledScores:
-        return LabelledScores(
-            self.scores[rows], self.frauds[rows], self.amounts[rows], self.weights[rows], self.per_day
-        )
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("scores", "frauds", "amounts", "weights")})

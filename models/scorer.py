@@ -46,7 +46,7 @@ class Decision(TypedDict):
     """Epoch seconds."""
     score: float
     action: str
-    """"approve", or "review" for an alert."""
+    """"approve", or for an alert "review" or "decline"."""
     threshold: float
     model: str
 
@@ -174,9 +174,8 @@ class Scorer:
         """Load the compiled code now, so that the first transaction does not wait for it."""
         schema, rows = self.bundle.schema, _WARM_UP_ROWS
         missing = tuple(Categories(np.zeros(rows, np.int32), [None]) for _ in schema.categorical)
-        blank = Transactions(
-            np.zeros(rows), np.zeros((rows, len(schema.numeric)), np.float32), missing, np.zeros(rows, np.float32)
-        )
+        numbers = np.zeros((rows, len(schema.numeric)), schema.number_type)
+        blank = Transactions(np.zeros(rows), numbers, missing, np.zeros(rows, np.float32))
         self.score(blank)
         self.bundle.feature_bins(blank)
         self.bundle.reasons(blank.take(slice(1)))

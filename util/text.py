@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..domain import Costs
 
 
@@ -29,13 +31,17 @@ def share(value: float) -> str:
 
 
 def threshold_text(value: float) -> str:
-    """Three digits, or four where that is all of a threshold that was set by hand.
+    """Three digits, or one more where that is all of a threshold that was set by hand. It serves for scores too.
 
-    >>> [threshold_text(value) for value in (0.05, 0.0799137, 0.1234)]
-    ['0.05', '0.0799', '0.1234']
+    Whole digits are all kept, and leading nines do not count.
+
+    >>> [threshold_text(value) for value in (0.05, 0.0799137, 0.1234, 0.99991234, 12345.67, 0.00001234567)]
+    ['0.05', '0.0799', '0.1234', '0.999912', '12346', '0.0000123']
     """
-    exact = f"{value:.4g}"
-    return exact if float(exact) == value else f"{value:.3g}"
+    size = abs(value)
+    digits = max(3, len(f"{size:.0f}")) + (min(int(-math.log10(1 - size)) - 1, 12) if 0.99 < size < 1 else 0)
+    exact = float(f"{value:.{digits + 1}g}") == value
+    return np.format_float_positional(value, digits + exact, fractional=False, trim="-")
 
 
 def costs_text(costs: Costs) -> str:

@@ -13,10 +13,11 @@ from ...stream.redis.monitor_state import read_snapshot
 from ...stream.redis.recommendation import apply_recommendation, recommendation
 from ...util.text import rounded, threshold_text
 from ..options.changes import change_command, change_options, describe, flattened, report_change
-from ..options.common import json_option, print_json
+from ..options.common import Parsed, json_option, print_json
 from ..options.servers import Servers, server_options
 from ..render import printable, table, when
 
+_NEGATIVE_VALUES = {"ignore_unknown_options": True}
 _NO_CURVE = "The expected cost is not known yet: the monitor has no cost curve for this model at these prices."
 
 
@@ -45,7 +46,7 @@ def show(as_json: bool, servers: Servers) -> None:
         click.echo(f"Revision {current.revision}: {describe(current, prices)}.\n{printable(advice)}")
 
 
-@threshold.command("set")
+@threshold.command("set", context_settings=_NEGATIVE_VALUES)
 @change_options
 @click.argument("value", type=float)
 def set_(servers: Servers, as_json: bool, reason: str, value: float) -> None:
@@ -80,12 +81,20 @@ def _point_at(curve: list[CurvePoint], threshold: float) -> CurvePoint | None:
 def _expected_text(before: CurvePoint | None, after: CurvePoint | None, currency: str) -> str:
     def figures(point: CurvePoint | None) -> str:
         if point is None:
-            return "not known, since the monitor prices no threshold so near 0 or 1"
+            return "not known, since the monitor prices no threshold so near the end of the scale"
         cost = f"{printable(currency)} {rounded(point.cost_per_day, 3)}".strip()
         alerts = rounded(point.alerts_per_day, 3)
         return f"a cost of {cost} and {alerts} alerts a day at {threshold_text(point.threshold)}"
 
     return f"Expected on recent traffic:\n  before: {figures(before)}\n  now:    {figures(after)}"
+
+
+@threshold.command("decline-above", context_settings=_NEGATIVE_VALUES)
+@change_command
+@click.argument("value", type=Parsed("value|off", lambda text: None if text.lower() == "off" else float(text)))
+def decline_above(servers: Servers, reason: str, value: float | None) -> Deployment:
+    """Decline the alerts at or above VALUE, and have the rest reviewed. `off` has them all reviewed."""
+    return Deployments(servers.store()).set_decline_above(value, reason or "set by hand")
 
 
 @threshold.command()

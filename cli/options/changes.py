@@ -46,15 +46,18 @@ def report_change(servers: Servers, changed: Deployment, as_json: bool, **more_j
 def flattened(deployment: Deployment) -> dict[str, Any]:
     """With the model, threshold and costs at the top, where a script looks first."""
     active = deployment.active
-    first = {"model": active.model, "threshold": active.policy.threshold, "costs": active.policy.costs}
+    first = {"model": active.model} | {
+        name: getattr(active.policy, name) for name in ("threshold", "decline_above", "costs")
+    }
     return first | msgspec.structs.asdict(deployment)
 
 
 def describe(deployment: Deployment, prices: SetPrices) -> str:
     model, policy = deployment.active.model, deployment.active.policy
     shadow = f"; shadow model {deployment.shadow.model}" if deployment.shadow else ""
+    declines = "" if policy.decline_above is None else f", declining from {threshold_text(policy.decline_above)}"
     costs = f"{costs_text(policy.costs)} ({_whose(policy.costs, prices)})"
-    return f"model {model} at threshold {threshold_text(policy.threshold)}; {costs}{shadow}"
+    return f"model {model} at threshold {threshold_text(policy.threshold)}{declines}; {costs}{shadow}"
 
 
 def _whose(costs: Costs, prices: SetPrices) -> str:

@@ -82,6 +82,10 @@ class Bundle:
         """How many text values training never met, or met on only a few cards. Each scores as a rare one does."""
         return self.features.unseen(transactions)
 
+    def unseen_missing(self, transactions: Transactions) -> int:
+        """How many values are missing in features that had none missing in training."""
+        return self.features.unseen_missing(transactions)
+
     def feature_bins(self, transactions: Transactions) -> NDArray[np.uint8]:
         """Each of ``Schema.inputs`` as a training quantile or a category's rank, for drift."""
         return self.features.bins(transactions)
@@ -137,5 +141,3 @@ def _check(metadata: ModelMetadata) -> None:
     zone(metadata.schema.timezone)
     if not all(0 < value < math.inf for value in (metadata.schema.horizon, metadata.schema.time_unit)):
         raise ValueError("its horizon or time unit is not a positive number")
-    if not math.isfinite(metadata.policy.calibration.slope + metadata.policy.calibration.intercept):
-        raise ValueError("its calibration is not finite")

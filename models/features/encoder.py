@@ -44,6 +44,8 @@ class Encoding(Struct, frozen=True):
     """Names among `history.FEATURES`."""
     usual_amounts: tuple[tuple[float, float], ...] = ((0.0, 0.0),)
     """The mean and spread of log(1 + amount) for each one-hot value of the habit column, and last for any other."""
+    never_missing: tuple[str, ...] = ()
+    """The features that had a value in every row."""
 
 
 def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
@@ -53,7 +55,19 @@ def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
         categories=tuple(map(_commonest_first, transactions.categories)),
         bin_edges=tuple(map(_quantile_edges, sample.T)),
         history=history.features_for(schema),
+        never_missing=tuple(
+            name for name, count in zip(schema.inputs, _count_missing(transactions), strict=True) if not count
+        ),
     )
+
+
+def _count_missing(transactions: Transactions) -> NDArray[np.intp]:
+    """For each of ``Schema.inputs``."""
+    gaps, counts = np.isnan(transactions.numbers), []
+    for column in transactions.categories:
+        is_missing = [category_key(value) == MISSING for value in column.values]
+        counts.append(np.count_nonzero(np.array(is_missing)[column.codes]) if any(is_missing) else 0)
+    return np.array([*(gaps.sum(axis=0).tolist() if gaps.any() else [0] * gaps.shape[1]), *counts], np.intp)
 
 
 def with_usual_amounts(encoding: Encoding, schema: Schema, transactions: Transactions) -> Encoding:
@@ -96,6 +110,7 @@ class FeatureEncoder:
         self._ranks = [{key: rank for rank, key in enumerate(keys)} for keys in encoding.categories]
         self._shown_numbers = [name in encoding.shown_numbers for name in schema.numeric] + [True] * len(encoding.clock)
         self._shown_keys = [{MISSING, *encoding.shown_categories.get(name, ())} for name in schema.categorical]
+        self._never_missing = np.isin(schema.inputs, encoding.never_missing)
         self._one_hot_widths = [min(len(keys), ONE_HOT_CATEGORIES) for keys in encoding.categories]
         self._plain_width = len(schema.numeric) + len(encoding.clock)
         if unknown := set(encoding.history) - set(history.FEATURES):
@@ -185,9 +200,12 @@ class FeatureEncoder:
                 count += int(np.count_nonzero(np.array(is_new)[column.codes]))
         return count
 
+    def unseen_missing(self, transactions: Transactions) -> int:
+        return int(_count_missing(transactions) @ self._never_missing)
+
     def bins(self, transactions: Transactions) -> NDArray[np.uint8]:
         bins = np.empty((len(transactions), len(self.schema.inputs)), np.uint8)
-        _loops().bin_numbers(transactions.numbers, self._edges, bins)
+        _loops().bin_numbers(transactions.numbers.astype(np.float32, copy=False), self._edges, bins)
         for index, (column, ranks) in enumerate(zip(transactions.categories, self._ranks, strict=True)):
             of_value = [
                 min(ranks[key], _MISSING_BIN - 1) if key != MISSING and key in ranks else _MISSING_BIN

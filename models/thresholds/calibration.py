@@ -19,7 +19,7 @@ array([0.09])
 import numpy as np
 
 from ...domain import Calibration
-from ...domain.policy import log_odds
+from ...domain.calibration import log_odds
 from ..rows import LabelledScores
 
 # A model that ranks no better than chance still gets a rising curve, so that a threshold keeps its meaning.

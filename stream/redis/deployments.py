@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ...domain import Costs, DeployedModel, Deployment, ModelMetadata, Policy, Schema, TauwatchError
 from ...domain.deployment import ChangeKind
-from ...domain.repricing import SetPrices, repriced
+from ...domain.repricing import SetPrices, declining_like, repriced
 from ...domain.schema import shared_history
 from ...domain.undo_stack import set_prices, undo_stack
 from .client import FORMAT_VERSION, Store
@@ -95,11 +95,17 @@ class Deployments:
     def promote(self, reason: str, evidence: dict[str, Any]) -> Deployment:
         history = self._started()
         active = priced(self.metadata(_shadow_of(history[-1]).model), set_prices(history))
-        return self.change(history[-1], "promote", reason, evidence, active=active, shadow=None)
+        return self.change(history[-1], "promote", reason, evidence, active=_after(history[-1], active), shadow=None)
 
     def set_threshold(self, threshold: float, reason: str) -> Deployment:
         current = self.current()
         return self.change(current, "set", reason, active=current.active.at(threshold))
+
+    def set_decline_above(self, value: float | None, reason: str) -> Deployment:
+        """None has every alert reviewed."""
+        current = self.current()
+        active = DeployedModel(current.active.model, replace(current.active.policy, decline_above=value))
+        return self.change(current, "decline", reason, active=active)
 
     def set_costs(self, costs: Costs, keep_threshold: bool, reason: str) -> Deployment:
         """The prices then hold for every model, until they are set again or rolled back."""
@@ -130,7 +136,7 @@ class Deployments:
         last = models[-2][-1]
         prices = models[-1][-1].prices.over(last.prices)
         active = priced(self.metadata(last.choice.model), prices, last.choice.policy)
-        return self._activate(history[-1], "rollback_model", reason, active, prices)
+        return self._activate(history[-1], "rollback_model", reason, _after(history[-1], active), prices)
 
     def change(
         self, base: Deployment, action: ChangeKind, reason: str, evidence: dict[str, Any] | None = None, **changes: Any
@@ -153,7 +159,7 @@ class Deployments:
         active = priced(metadata, prices)
         self._keep(metadata, bundle)
         base = history[-1] if history else Deployment(revision=0, active=active)
-        return self._activate(base, "deploy", reason, active, prices)
+        return self._activate(base, "deploy", reason, _after(base, active), prices)
 
     def _activate(
         self, base: Deployment, action: ChangeKind, reason: str, active: DeployedModel, prices: SetPrices
@@ -183,6 +189,10 @@ def priced(metadata: ModelMetadata, prices: SetPrices, policy: Policy | None = N
     return DeployedModel(metadata.id, repriced(policy, prices.applied_to(policy.costs), metadata.reference))
 
 
+def _after(base: Deployment, active: DeployedModel) -> DeployedModel:
+    return DeployedModel(active.model, declining_like(active.policy, base.active.policy))
+
+
 def policy_before(history: list[Deployment]) -> DeployedModel | None:
     """Where a rollback of the threshold and costs would go."""
     steps = undo_stack(history)[-1] if history else []
@@ -200,7 +210,7 @@ def _misfit(active_metadata: ModelMetadata, metadata: ModelMetadata, beside: boo
     active, new = active_metadata.schema, metadata.schema
     if metadata.id == active_metadata.id:
         return f"model {metadata.id} is already active"
-    if not set(active.inputs) & set(new.inputs):
+    if not (set(active.inputs) & set(new.inputs) or active.score_column or new.score_column):
         return f"model {metadata.id} is for other data: it shares no feature with the active model"
     if clash := set(active.numeric) & set(new.categorical) | set(active.categorical) & set(new.numeric):
         return f"{min(clash)} is a number to one model and a category to the other"

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...domain import BadRecord, TauwatchError
-from ...domain.columns import as_float32
+from ...domain.columns import as_numbers
 from .base import MAX_RECORD_BYTES, Deserialized, WantedFields
 from .mapping import TopicMapping
 
@@ -61,16 +61,16 @@ class _JsonColumns:
     def values(self, name: str) -> list[Any]:
         return list(map(self.layout.getter(name), self.records))
 
-    def numbers(self, names: Sequence[str]) -> NDArray[np.float32]:
+    def numbers(self, names: Sequence[str], kind: type[np.floating]) -> NDArray[np.floating]:
         if not names:
-            return np.empty((len(self), 0), np.float32)
+            return np.empty((len(self), 0), kind)
         getter = self.layout.getter(*names)
         try:
-            packed = bytearray().join(starmap(struct.Struct(f"{len(names)}f").pack, map(getter, self.records)))
-            numbers = np.frombuffer(packed, np.float32)
+            row = struct.Struct(f"{len(names)}{np.dtype(kind).char}")
+            numbers = np.frombuffer(bytearray().join(starmap(row.pack, map(getter, self.records))), kind)
         except struct.error, TypeError, OverflowError:
             # Slower, but it takes null, and a single column.
-            numbers = as_float32(list(map(getter, self.records)))
+            numbers = as_numbers(list(map(getter, self.records)), kind)
         return numbers.reshape(len(self), len(names))
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...domain import BadRecord, Schema, Transactions
 from ...domain.calendar import zone
-from ...domain.columns import LARGEST_NUMBER, Columns, as_text, overflows, to_transactions
+from ...domain.columns import LARGEST_NUMBER, Columns, as_text, to_transactions, unscorable
 from ...domain.times import LATEST_TIME
 from . import formats
 from .base import RecordColumns, WantedFields
@@ -69,7 +69,7 @@ class TransactionDecoder:
         columns, rows, causes = self._deserializer.deserialize(values)
         times, faults = self._times(columns.values("event_time"))
         transactions = to_transactions(columns, self._schema, times)
-        if faults := faults | overflows(transactions, self._schema):
+        if faults := faults | unscorable(transactions, self._schema):
             causes |= {int(rows[index]): cause for index, cause in faults.items()}
             sound = np.delete(np.arange(len(rows)), list(faults))
             columns, rows, transactions = columns.take(sound.tolist()), rows[sound], transactions.take(sound)
@@ -111,8 +111,8 @@ class _LenientColumns:
     def values(self, name: str) -> list[Any]:
         return [value if isinstance(value, _TEXT) else None for value in self.columns.values(name)]
 
-    def numbers(self, names: Sequence[str]) -> NDArray[np.float32]:
-        numbers = np.empty((len(self), len(names)), np.float32)
+    def numbers(self, names: Sequence[str], kind: type[np.floating]) -> NDArray[np.floating]:
+        numbers = np.empty((len(self), len(names)), kind)
         for index, name in enumerate(names):
             numbers[:, index] = [
                 value if isinstance(value, int | float) and abs(value) <= LARGEST_NUMBER else np.nan

@@ -6,7 +6,7 @@ from scipy.special import expit
 
 from support.training import scored
 from tauwatch.domain import Costs, Limits, Policy, TauwatchError
-from tauwatch.domain.policy import log_odds
+from tauwatch.domain.calibration import log_odds
 from tauwatch.models.thresholds.calibration import fit_calibration
 from tauwatch.models.thresholds.selection import choose_policy
 from tauwatch.models.thresholds.validation_sample import make_reference, transactions_per_day

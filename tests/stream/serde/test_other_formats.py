@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tauwatch.domain import Label, Schema, ServerUnavailable
-from tauwatch.domain.columns import as_float32
+from tauwatch.domain.columns import as_numbers
 from tauwatch.stream.serde import formats
 from tauwatch.stream.serde.base import Deserialized
 from tauwatch.stream.serde.labels import LabelDecoder
@@ -30,8 +30,8 @@ class Rows:
     def values(self, name):
         return [row.get(name) for row in self.rows]
 
-    def numbers(self, names):
-        return as_float32([[row[name] for name in names] for row in self.rows]).reshape(len(self), len(names))
+    def numbers(self, names, kind):
+        return as_numbers([[row[name] for name in names] for row in self.rows], kind).reshape(len(self), len(names))
 
 
 class Pairs:
