@@ -99,6 +99,8 @@ def set_bit(_: Any, codes: Any, word: Any, members: Any, bit: Any) -> Any:
 def score_bitvector(
     cut_starts: np.ndarray,
     cuts: np.ndarray,
+    edge_starts: np.ndarray,
+    edges: np.ndarray,
     split_starts: np.ndarray,
     splits: np.ndarray,
     value_starts: np.ndarray,
@@ -113,8 +115,9 @@ def score_bitvector(
     most_splits = 0
     for tree in range(n_trees):
         most_splits = max(most_splits, split_starts[tree + 1] - split_starts[tree])
-    set_of_cut = np.empty(len(cuts), np.uint32)
-    at_most = _new_sets(n_features + min(len(cuts), n_features * BLOCK))
+    n_unions, first_union = len(edge_starts) - 1, n_features + min(len(cuts), n_features * BLOCK)
+    set_of_cut = np.empty(len(cuts) + n_unions, np.uint32)
+    at_most = _new_sets(first_union + n_unions)
     missing = _new_sets(2 * n_features)
     reached = _new_sets(2 * most_splits + 1)
     at_least = _new_sets(most_splits + 1)
@@ -122,6 +125,12 @@ def score_bitvector(
 
     for start in range(0, len(rows), BLOCK):
         _compare(cut_starts, cuts, rows[start : start + BLOCK], set_of_cut, at_most, missing)
+        for union in range(n_unions):
+            inside = no_rows()
+            for edge in range(edge_starts[union], edge_starts[union + 1]):
+                inside = inside ^ load(at_most, set_of_cut[edges[edge]])
+            store(at_most, first_union + union, inside)
+            set_of_cut[len(cuts) + union] = first_union + union
         block = totals[start : start + BLOCK]
         for tree in range(n_trees):
             _descend(splits[split_starts[tree] : split_starts[tree + 1]], set_of_cut, at_most, missing, reached)
@@ -154,7 +163,7 @@ def _compare(
     missing: np.ndarray,
 ) -> None:
     """Makes at_most[set_of_cut[cut]] the rows at or below each cut, and missing[column] those that go left as NaN."""
-    column = np.empty(len(rows), np.float32)
+    column = np.empty(len(rows), rows.dtype)
     ranks = np.empty(len(rows), np.uint32)
     first = 0
     for feature in range(rows.shape[1]):

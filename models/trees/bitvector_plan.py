@@ -1,4 +1,4 @@
-"""A forest rearranged for the bit-vector kernel."""
+"""Trees rearranged for the bit-vector kernel."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,9 @@ class BitvectorPlan(NamedTuple):
     cut_starts: np.ndarray
     cuts: np.ndarray
     """Each feature's distinct thresholds in ascending order, ending with NaN."""
+    edge_starts: np.ndarray
+    edges: np.ndarray
+    """The cuts of each union of intervals. A split names the i-th union as if it were the i-th cut past the last."""
     split_starts: np.ndarray
     splits: np.ndarray
     """Level by level, so that the children of a tree's i-th split are its nodes 2i + 1 and 2i + 2."""
@@ -33,12 +36,16 @@ def plan_bitvector(traverse: TraversalPlan, n_features: int) -> BitvectorPlan:
     node = np.arange(n_nodes) - traverse.roots[tree]
     is_split = traverse.steps["right"] != np.arange(n_nodes)
 
-    steps = traverse.steps[is_split]
-    features = np.append(steps["column"] // 2, np.arange(n_features))
-    thresholds = np.append(steps["threshold"], np.full(n_features, np.nan, np.float32))
+    steps, unions = traverse.steps[is_split], traverse.unions
+    features = np.concatenate([steps["column"], unions.columns[unions.edge_union], 2 * np.arange(n_features)]) // 2
+    thresholds = np.concatenate([steps["threshold"], unions.edges, np.full(n_features, np.nan, unions.edges.dtype)])
     cut_starts, cuts, cut = _distinct(features, thresholds, n_features)
     splits = np.empty(len(steps), SPLIT)
-    splits["node"], splits["cut"], splits["column"] = node[is_split], cut[: len(steps)], steps["column"]
+    splits["node"], splits["column"] = node[is_split], steps["column"]
+    union = unions.of_node[is_split]
+    splits["cut"] = np.where(union < 0, cut[: len(steps)], len(cuts) + union)
+    edge_starts = _starts(unions.edge_union, len(unions.columns))
+    edges = cut[len(steps) : -n_features].astype(np.uint32)
     split_starts = _starts(tree[is_split], n_trees)
 
     tree, node = tree[~is_split], node[~is_split]
@@ -49,7 +56,9 @@ def plan_bitvector(traverse: TraversalPlan, n_features: int) -> BitvectorPlan:
     leaves = np.empty(len(kept), CODED_LEAF)
     leaves["node"], leaves["code"] = node[kept], code[kept]
     leaf_starts = _starts(tree[kept], n_trees)
-    return BitvectorPlan(cut_starts, cuts, split_starts, splits, value_starts, values, leaf_starts, leaves)
+    return BitvectorPlan(
+        cut_starts, cuts, edge_starts, edges, split_starts, splits, value_starts, values, leaf_starts, leaves
+    )
 
 
 def _distinct(groups: np.ndarray, values: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

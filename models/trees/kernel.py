@@ -6,11 +6,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ...util.jit import compiled
 from .bitvector import BLOCK, score_bitvector
 from .bitvector_plan import BitvectorPlan, plan_bitvector
-from .nodes import Nodes
+from .nodes import Bounds, Nodes
 from .traversal import traverse
 from .traversal_plan import plan_traversal
+from .unions import tabulate
 
 # Rough nanoseconds. Only their ratios matter, and only for batches on which the two kernels nearly tie.
 TRAVERSAL_PER_STEP = 2.0
@@ -19,18 +21,25 @@ BITVECTOR_PER_TREE_AND_ROW = 0.7
 BITVECTOR_PER_FEATURE_AND_ROW = 4.0
 
 NO_MOVES = np.empty((0, 0))
+ZERO = np.float64(0)
 
 
 class Kernel:
-    """Checks no bounds: the nodes are valid, and the rows are C-contiguous float32 of the right width."""
+    """Checks no index: the nodes are valid, and the rows are C-contiguous, of the right width and precision.
 
-    def __init__(self, nodes: Nodes, n_features: int) -> None:
-        self._n_trees, self._n_features = len(nodes.roots), n_features
-        self._traversal_plan = plan_traversal(nodes)
+    A row's leaves are added to `start`, in its precision.
+    """
+
+    def __init__(self, nodes: Nodes, n_features: int, bounds: Bounds | None = None, start: np.floating = ZERO) -> None:
+        self._n_features, self._start = n_features, np.array([start])
+        plan = plan_traversal(nodes, bounds)
+        self._traversal_plan = plan._replace(values=plan.values.astype(start.dtype, copy=False))
+        tables = tabulate(plan.unions)
+        self._tables = tables and tuple(tables)
         steps = self._traversal_plan.expected_steps
         saved_per_row = (
             TRAVERSAL_PER_STEP * steps
-            - BITVECTOR_PER_TREE_AND_ROW * self._n_trees
+            - BITVECTOR_PER_TREE_AND_ROW * len(nodes.roots)
             - BITVECTOR_PER_FEATURE_AND_ROW * n_features
         )
         per_block = BITVECTOR_PER_NODE_AND_BLOCK * len(nodes.value)
@@ -40,17 +49,29 @@ class Kernel:
     def _bitvector_plan(self) -> BitvectorPlan:
         return plan_bitvector(self._traversal_plan, self._n_features)
 
-    def scores(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
-        totals = np.zeros(len(rows))
+    def totals(self, rows: np.ndarray) -> np.ndarray:
+        totals = self._start.repeat(len(rows))
         if len(rows) < self._bitvector_from:
             plan = self._traversal_plan
-            traverse(plan.hot_path_ends, plan.exits, plan.steps, plan.values, rows, totals, NO_MOVES)
+            traverse(plan.hot_path_ends, plan.exits, plan.steps, plan.values, self._tables, rows, totals, NO_MOVES)
         else:
             score_bitvector(*self._bitvector_plan, rows, totals)
-        return totals / self._n_trees
+        return totals
 
-    def contributions(self, rows: NDArray[np.float32]) -> NDArray[np.float64]:
-        plan, moves = self._traversal_plan, np.zeros(rows.shape)
-        traverse(plan.roots, plan.exits[:0], plan.steps, plan.values, rows, np.empty(len(rows)), moves)
-        moves /= self._n_trees
-        return moves
+    def probabilities(self, rows: np.ndarray) -> NDArray[np.float64]:
+        """The logistic function of the totals."""
+        scores = np.empty(len(rows))
+        _logistic(self.totals(rows), scores)
+        return scores
+
+    def contributions(self, rows: np.ndarray) -> tuple[NDArray[np.float64], np.ndarray]:
+        """How far each feature moved each row's total, and the totals."""
+        plan, moves, totals = self._traversal_plan, np.zeros(rows.shape), self._start.repeat(len(rows))
+        traverse(plan.roots, plan.exits[:0], plan.steps, plan.values, self._tables, rows, totals, moves)
+        return moves, totals
+
+
+@compiled
+def _logistic(margins: np.ndarray, scores: np.ndarray) -> None:
+    for row in range(len(margins)):
+        scores[row] = 1 / (1 + math.exp(-np.float64(margins[row])))

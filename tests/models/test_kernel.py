@@ -149,7 +149,7 @@ def run_unwritable_install(fitted, tmp_path):
     arrays = Forest.from_sklearn(classifier).arrays()
     np.savez(tmp_path / "saved.npz", rows=rows, expected=classifier.predict_proba(rows)[:, 1], **arrays)
     source = Path(kernel.__file__).parents[2]
-    for pattern in ("models/trees/*.py", "domain/errors.py", "util/jit.py"):
+    for pattern in ("models/trees/**/*.py", "domain/errors.py", "domain/categories.py", "util/jit.py"):
         for path in source.glob(pattern):
             folder = tmp_path / "copied" / path.parent.relative_to(source)
             folder.mkdir(parents=True, exist_ok=True)
