@@ -69,9 +69,20 @@ OF_A_PIPELINE = (
     Definition("tauwatch_scored_total", "Records scored, duplicates too.", lambda s: s.transactions + s.duplicates),
     Definition("tauwatch_duplicates_total", "Transactions that were sent again.", lambda s: s.duplicates),
     Definition("tauwatch_alerts_total", "Alerts raised.", lambda s: s.alerts),
+    Definition("tauwatch_declined_total", "Alerts that declined the payment.", lambda s: s.declined),
+    Definition(
+        "tauwatch_decision_delay_seconds",
+        "How long the oldest unpublished decision has waited.",
+        lambda s: s.decision_delay if s.decisions else None,
+    ),
     Definition("tauwatch_waiting_alerts", "Alerts that reviewers have yet to settle.", lambda s: s.waiting_alerts),
     Definition("tauwatch_dead_letters", "Records that could not be scored or retried.", lambda s: s.dead_letters),
     Definition("tauwatch_unseen_categories_total", "Categories new to the model.", lambda s: s.unseen_categories),
+    Definition(
+        "tauwatch_unseen_missing_values_total",
+        "Values missing in a feature that was never missing in training.",
+        lambda s: s.unseen_missing_values,
+    ),
     Definition(
         "tauwatch_labels",
         "Labels, by what became of them.",

@@ -1,6 +1,11 @@
-"""A transaction that a person should look at."""
+"""A transaction that a person should look at, or that was declined."""
 
 from msgspec import Struct
+
+from .policy import Action
+
+ACTION_NAMES = tuple(action.name.lower() for action in Action)
+"""By the value of each `Action`."""
 
 
 class Reason(Struct, frozen=True, omit_defaults=True):
@@ -25,3 +30,5 @@ class Alert(Struct, frozen=True, kw_only=True):
     """The features that raised the score most, largest first."""
     fields: dict[str, str] = {}
     """Other columns of the transaction, where the scorer was asked for them."""
+    action: str = "review"
+    """Or "decline": then it waits for nobody."""

@@ -17,6 +17,7 @@ ProblemKind = Literal[
     "redis_unsafe",
     "no_traffic",
     "dead_letters",
+    "decisions",
     "no_history",
     "unreadable_labels",
     "stray_times",

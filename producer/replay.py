@@ -17,13 +17,15 @@ from ..history.events import NOBODY, first_time_needing
 from ..stream.kafka.base import Broker, Closing, Topic
 from ..stream.label_topic import read_label_topic
 from ..stream.names import Topics
-from ..stream.redis.alerts.queue import were_alerted
+from ..stream.redis.alerts.queue import were_alerted, were_declined
 from ..stream.redis.client import Store
 from ..stream.redis.offsets import read_progress
 from ..stream.serde.labels import REPLAY_SILENCE_SECONDS, ReplayProgress, encode_label, encode_mark
 from ..stream.serde.mapping import TopicMapping
+from .declines import Declines
 from .records import encode_records
 from .reviewer import Reviewer
+from .simulation.options import TrafficOptions
 from .simulation.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,11 @@ class _Point(NamedTuple):
     time: float
 
 
+def depends_on_alerts(options: TrafficOptions) -> bool:
+    """Whether the labels do, whatever the policy."""
+    return options.review or options.alert_action == "decline"
+
+
 def watchable_speed(plan: Plan) -> float:
     times = plan.traffic.times
     return max(1.0, float(f"{(times[-1] - times[0]) / WATCHABLE_SECONDS:.1g}"))
@@ -64,9 +71,11 @@ class Replay(Closing):
         partitions: int = 4,
         clock: Clock = time,
     ) -> None:
-        """``store`` is needed where labels depend on alerts: with a reviewer, or where alerts decline."""
+        """``store`` is needed where `depends_on_alerts`. Elsewhere it shows which payments `decline-above` stops."""
         self._plan, self._kafka, self._store, self._speed, self._clock = plan, kafka, store, speed, clock
         self._topics = Topics(name)
+        self._declines = Declines(store, clock) if store and not depends_on_alerts(plan.options) else None
+        self._keeps_pace = store is not None and self._declines is None
         self._by_card = plan.schema.history and plan.schema.entity_column in plan.traffic.pool.columns.column_names
         self._already_sent: set[bytes | None] = set()
         self._sent = self._settled = self._resumed = self._marked = self._find_place(name)
@@ -98,11 +107,14 @@ class Replay(Closing):
 
     def step(self, until: float = math.inf) -> None:
         """Send what is due, up to an event time. It does nothing while it needs alerts that are yet to be raised."""
+        # What was sent ahead of the scorers is settled first, since with history they wait for its labels.
+        keeps_pace = self._declines.are_worth_waiting_for() if self._declines else self._keeps_pace
+        waits, self._keeps_pace = keeps_pace and self._keeps_pace, keeps_pace
         reached = self._reach(until)
         # Encoding overlaps with Kafka's taking the chunk before.
-        records = None if self._store else self._encode(reached.rows)
+        records = None if waits else self._encode(reached.rows)
         self._producer.flush()
-        if self._store and read_progress(self._store).lag(self._kafka.offsets(self._topics.transactions, "latest")):
+        if waits and self._is_ahead_of_the_scorers():
             self._say_still_running()
             self._clock.sleep(_TICK_SECONDS)
             return
@@ -122,6 +134,10 @@ class Replay(Closing):
 
     def close(self) -> None:
         self._producer.close()
+
+    def _is_ahead_of_the_scorers(self) -> bool:
+        ends = self._kafka.offsets(self._topics.transactions, "latest")
+        return self._store is not None and read_progress(self._store).lag(ends) > 0
 
     def _find_place(self, name: str) -> _Point:
         kafka = self._kafka
@@ -150,7 +166,7 @@ class Replay(Closing):
         if self._speed < math.inf:
             due = min(due, max(self._resumed.time, times[0]) + (self._clock.time() - self._started_at) * self._speed)
         most = sent.rows + CHUNK_ROWS
-        if self._store and self._plan.schema.history:  # scorers wait for a day's chargebacks, and those for them
+        if self._keeps_pace and self._plan.schema.history:  # scorers wait for a day's chargebacks, and those for them
             most = min(most, int(np.searchsorted(times, first_time_needing(sent.time))))
         rows = max(sent.rows, min(int(np.searchsorted(times, due, side="right")), most))
         return _Point(
@@ -175,7 +191,10 @@ class Replay(Closing):
         labels, after, through = self._plan.labels, self._settled.time, self._sent.time
         if self._reviewer:
             self._reviewer.work_through(through)
-        chargebacks = labels.chargebacks(after, through, partial(were_alerted, self._store) if self._store else None)
+        store = self._store if not self._declines or self._declines.are_made() else None
+        chargebacks = labels.chargebacks(
+            after, through, store and partial(were_alerted, store), store and partial(were_declined, store)
+        )
         self._settled = self._sent
         self._send_labels(chargebacks, labels.marks(after, through))
         self._say_still_running()

@@ -11,6 +11,7 @@ class Topics:
     def __init__(self, name: str) -> None:
         self.transactions = f"{checked_name(name)}.transactions"
         self.labels = f"{name}.labels"
+        self.decisions = f"{name}.decisions"
         self.scorers = f"{name}.scorers"
         """Their consumer group."""
 

@@ -32,6 +32,7 @@ from ..stream.redis.mappings import save_mapping, stored_mapping
 from ..stream.redis.migration import upgrade
 from ..stream.redis.monitor_state import read_checkpoint
 from ..stream.redis.offsets import read_progress
+from ..stream.redis.outbox import set_decisions
 from ..stream.redis.workers import Heartbeat
 from ..stream.serde.labels import LABEL_FIELDS, LabelDecoder
 from ..stream.serde.mapping import TIME_UNITS, RecordKind, TopicMapping
@@ -111,6 +112,7 @@ class Pipeline:
         mapping: MappingOptions = _AS_STORED,
         start: str | float | None = None,
         warm: str | PathLike[str] | None = None,
+        decisions: bool | None = None,
         skip_gap: bool = False,
         until_drained: bool = False,
         stop: threading.Event | None = None,
@@ -119,8 +121,10 @@ class Pipeline:
     ) -> int:
         """Score transactions and write their alerts. Returns how many records this scorer read.
 
-        ``warm`` is a file of earlier transactions, or "topic".
+        ``warm`` is a file of earlier transactions, or "topic". ``decisions`` turns their publishing on or off for the
+        whole pipeline, and None leaves it as it is.
         """
+        from ..consumer.scoring.publisher import create_decisions_topic
         from ..consumer.scoring.service import ScoringService
 
         kafka, store, bundle, start = self.kafka, self.store, self._bundle(model), parse_start(start)
@@ -133,8 +137,12 @@ class Pipeline:
         kafka.describe(chosen.topic)  # a wrong address or password ends it here, before anything is stored
         upgrade(store)
         refuse_unfit_start(kafka, store, bundle.metadata, chosen)
+        if decisions:
+            create_decisions_topic(kafka, store.name, chosen.topic)
         Deployments(store).deploy_if_new(bundle.metadata, bundle.to_bytes())
         save_mapping(store, "transactions", chosen)
+        if decisions is not None:
+            set_decisions(store, decisions)
         with ScoringService(kafka, store, start or "earliest", skip_gap) as service:
             if warm:
                 from .warm_start import warm_start

@@ -18,7 +18,8 @@ from ..options.servers import Servers, server_options
 from ..render import alert_line, printable
 
 _EXPORT_PAGE = 1000
-_group_option = click.option("--group", default="reviewers", help="Every group gets every alert.")
+_EXPORT_COLUMNS = [*(name for name in Alert.__struct_fields__ if name != "action"), "verdict"]
+_group_option = click.option("--group", default="reviewers", help="Every group gets every alert for review.")
 
 
 @click.group()
@@ -140,8 +141,12 @@ def remove_group(group: str, as_json: bool, servers: Servers) -> None:
 def export(out: Path | None, servers: Servers) -> None:
     """Write every alert in Redis as CSV, with its verdict and reasons."""
     from ...stream import AlertQueue
+    from ...stream.redis.offsets import read_counts
 
-    queue = AlertQueue(servers.store())
+    store = servers.store()
+    queue = AlertQueue(store)
+    # Programs may rely on the columns, so they change only in a pipeline that has declined a payment.
+    columns = [*_EXPORT_COLUMNS, "action"] if read_counts(store)["declined"] else _EXPORT_COLUMNS
     with ExitStack() as stack:
         file = (
             stack.enter_context(stack.enter_context(replacing(out)).open("w", encoding="utf-8", newline=""))
@@ -149,12 +154,12 @@ def export(out: Path | None, servers: Servers) -> None:
             else sys.stdout
         )
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*Alert.__struct_fields__, "verdict"])
+        writer.writerow(columns)
         everything = queue.read()
         while page := list(islice(everything, _EXPORT_PAGE)):
             verdicts = queue.verdicts(page)
             writer.writerows(
-                [*map(_cell, msgspec.structs.astuple(alert)), verdict]
+                [verdict if name == "verdict" else _cell(getattr(alert, name)) for name in columns]
                 for alert, verdict in zip(page, verdicts, strict=True)
             )
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...domain.times import format_time, parse_time
+from ...util.text import threshold_text
 from ..options.common import INPUT_FILE, NAMES, Parsed, json_option, print_json
 from ..options.servers import MAPPING, TIME_UNIT, Servers, server_options, skip_gap_option, until_drained_option
 from ..options.serving import metrics_options
@@ -34,6 +35,11 @@ log = logging.getLogger(__name__)
 @click.option("--time-unit", type=TIME_UNIT, help="Of event times that are numbers.  [default: s]")
 @click.option("--alert-fields", type=NAMES, help="Columns that alerts carry too. They are stored in Redis.")
 @click.option("--warm", metavar="topic|FILE", help="Start the history from the topic's past, or that and a file.")
+@click.option(
+    "--decisions/--no-decisions",
+    default=None,
+    help="Publish every transaction's action to NAME.decisions. It holds for all scorers until changed.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would become of the next records, and change nothing.")
 @metrics_options
 @until_drained_option
@@ -48,6 +54,7 @@ def consume(
     time_unit: str | None,
     alert_fields: tuple[str, ...] | None,
     warm: str | None,
+    decisions: bool | None,
     dry_run: bool,
     listener: Listener | None,
     until_drained: bool,
@@ -78,6 +85,7 @@ def consume(
         mapping=mapping,
         start=start,
         warm=warm,
+        decisions=decisions,
         skip_gap=skip_gap,
         until_drained=until_drained,
         stop=stop,
@@ -96,5 +104,6 @@ def _describe(preview: Preview) -> str:
     features = ", ".join(f"{name}={value}" for name, value in (preview.features or {}).items())
     return (
         f"{position}: {printable(preview.transaction_id or '')} at {format_time(preview.event_time or 0)} scores "
-        f"{preview.score:.3f}, {'an alert' if preview.alert else 'no alert'}\n    {printable(features)}"
+        f"{threshold_text(preview.score or 0)}, {'an alert' if preview.alert else 'no alert'}: {preview.action}\n"
+        f"    {printable(features)}"
     )

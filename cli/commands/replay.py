@@ -5,6 +5,7 @@ import math
 import signal
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,6 +18,9 @@ from ..options.common import INPUT_FILE, NAMES, Parsed, json_option, print_json
 from ..options.servers import Servers, server_options
 from ..options.traffic import read_plan, traffic_options
 
+if TYPE_CHECKING:
+    from ...stream.redis.client import Store
+
 log = logging.getLogger(__name__)
 
 
@@ -25,6 +29,14 @@ def _speed(text: str) -> float:
     if not speed > 0:
         raise ValueError("give a number above 0, or max")
     return speed
+
+
+def _store_if_reachable(servers: Servers) -> Store | None:
+    try:
+        return servers.store()
+    except TauwatchError as error:
+        log.info("Every fraud gets a chargeback, since the replay cannot see which are declined: %s", error)
+        return None
 
 
 @click.command()
@@ -58,7 +70,7 @@ def replay(
     from tqdm import tqdm
 
     from ...models import Bundle
-    from ...producer.replay import AlreadyReplayed, Replay, watchable_speed
+    from ...producer.replay import AlreadyReplayed, Replay, depends_on_alerts, watchable_speed
     from ...util.retry import through_outages
 
     if model is None and not traffic.all_rows:
@@ -68,7 +80,7 @@ def replay(
     plan = read_plan(file, Bundle.load(model) if model else None, columns, traffic, extra_columns=True, send=send or ())
     if any(plan.withheld):
         log.info("Kept back as personal, unless named in --send: %s", plan.withheld)
-    store = servers.store() if traffic.review or traffic.alert_action == "decline" else None
+    store = servers.store() if depends_on_alerts(traffic) else _store_if_reachable(servers)
     speed, total = speed or watchable_speed(plan), len(plan.traffic)
     try:
         sending = Replay(plan, servers.kafka(), servers.name, store, speed, partitions)
@@ -86,7 +98,7 @@ def replay(
         warm_for_replay(plan, servers.kafka(), servers.store())
     pace = f"at {speed:,.10g} times real time, which takes {format_duration(sending.seconds_left())}"
     log.info("Sending %s transactions %s", f"{total:,}", pace if speed < math.inf else "as fast as Kafka takes them")
-    if store:
+    if depends_on_alerts(traffic):
         log.info("Labels depend on the alerts, so the replay keeps pace with `tauwatch consume`")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # it can stop anywhere, even while Kafka is away
     with (

@@ -8,6 +8,7 @@ from ...domain import Schema, ServerUnavailable, Snapshot
 from ...domain.problems import redis_away
 from ...domain.reports import Performance
 from ...domain.times import format_duration
+from ...stream.names import Topics
 from ...util.text import threshold_text
 from ..options.common import json_option, print_json
 from ..options.servers import Servers, server_options
@@ -52,15 +53,21 @@ def _describe(status: Status) -> str:
     running = ", ".join(f"{worker.role} ({worker.state})" for worker in status.workers) or "nothing"
     lag = "" if status.lag is None else f"; {status.per_second:,.0f} a second, {status.lag:,} behind"
     given_up = f" ({status.dead_letters_given_up:,} given up)" if status.dead_letters_given_up else ""
+    decline_above = active.policy.decline_above
+    declined = f"{status.declined:,} declined, " if status.declined or decline_above is not None else ""
+    missing = f", {status.unseen_missing_values:,} unseen missing values" if status.unseen_missing_values else ""
     facts = {
         "Health": status.health,
         "Model": f"{active.model} at threshold {threshold_text(active.policy.threshold)}"
-        + (", automatic" if status.auto else ""),
+        + (", automatic" if status.auto else "")
+        + ("" if decline_above is None else f", declining from {threshold_text(decline_above)}"),
         "Running": running + lag,
         "Transactions": f"{status.transactions:,}; {status.duplicates:,} duplicates, {status.dead_letters:,} dead "
-        f"letters{given_up}, {status.unseen_categories:,} unseen categories",
-        "Alerts": f"{status.alerts:,}; {status.waiting_alerts:,} waiting for review",
+        f"letters{given_up}, {status.unseen_categories:,} unseen categories{missing}",
+        "Alerts": f"{status.alerts:,}; {declined}{status.waiting_alerts:,} waiting for review",
     }
+    if status.decisions:
+        facts["Decisions"] = f"go to topic {Topics(status.name).decisions}"
     if snapshot.overall.transactions:
         facts |= monitor_facts(snapshot, status.schema, status.unreadable_labels)
     lines += ["", *(f"{name:<14}{text}" for name, text in facts.items())]

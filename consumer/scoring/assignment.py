@@ -1,7 +1,8 @@
 """Scoring one assignment of partitions, and committing the results exactly once.
 
-Each commit is one Redis script that writes the ledger block, the alerts, the dead letters and the new offsets together.
-It is refused if the offsets or the deployment in Redis are no longer those that this scorer started from.
+Each commit is one Redis script that writes the ledger block, the alerts, the dead letters, the decisions to publish and
+the new offsets together. It is refused if the offsets or the deployment in Redis are no longer those that this scorer
+started from.
 """
 
 import logging
@@ -17,12 +18,14 @@ from .batch import BatchScorer
 from .dead_letter_limit import DeadLetterLimit
 from .event_time import EventTimes
 from .history.feed import Feed
+from .publisher import Publisher
 
 log = logging.getLogger(__name__)
 
 # The Python objects of more records would leave the processor's cache.
 _RECORDS_AT_ONCE = 1024
-# A trickle of quiet transactions is written in few blocks, not in a script call each. An alert never waits.
+# A trickle of quiet transactions is written in few blocks, not in a script call each. An alert never waits,
+# and nor does a decision that is to be published.
 _LINGER_SECONDS = 0.05
 _LINGER_RECORDS = 512
 _WAIT_SECONDS = 0.002
@@ -39,6 +42,7 @@ class Assignment:
         scoring: BatchScorer,
         progress: Progress,
         feed: Feed | None,
+        publisher: Publisher | None,
         heartbeat: Heartbeat,
         clock: Clock,
     ) -> None:
@@ -47,7 +51,7 @@ class Assignment:
         self._unread = np.array([self._offsets.get(part, 0) for part in range(max(self._offsets, default=0) + 1)])
         self._times = EventTimes(progress.times, scoring.present.is_replay)
         self._feed, self._is_busy = feed, False
-        self._buffer = WriteBuffer()
+        self._buffer, self._publisher = WriteBuffer(), publisher
         self._dead_letter_limit = DeadLetterLimit(store, scoring.deployment.active.model, scoring.counter)
 
     def poll(self, consumer: Consumer, timeout: float) -> Records:
@@ -122,6 +126,8 @@ class Assignment:
         done = commit(self._store, revision, mapping, self.topic_id, advances, buffer.joined(), self._scoring.counter)
         if done is None:
             raise Refused
+        if self._publisher and done.unpublished:
+            self._publisher.add(done.unpublished)
         if self._scoring.replica:
             self._scoring.replica.committed(done.history_entry, buffer.observed)
         self._offsets |= buffer.offsets
@@ -147,7 +153,8 @@ class WriteBuffer:
         self.observed += bool(batch.events)
 
     def is_due(self, now: float) -> bool:
-        return self.alerts > 0 or self.records >= _LINGER_RECORDS or now - self._since > _LINGER_SECONDS
+        is_urgent = self.alerts > 0 or any(batch.decisions for batch in self._batches)
+        return is_urgent or self.records >= _LINGER_RECORDS or now - self._since > _LINGER_SECONDS
 
     def joined(self) -> ScoredBatch:
         blocks = [batch.block for batch in self._batches if batch.block]
@@ -162,4 +169,6 @@ class WriteBuffer:
             sum(batch.unseen_categories for batch in self._batches),
             events=b"".join(batch.events for batch in self._batches),
             keyless=keyless,
+            unseen_missing=sum(batch.unseen_missing for batch in self._batches),
+            decisions=[block for batch in self._batches for block in batch.decisions],
         )

@@ -1,4 +1,4 @@
-"""From a batch of records to what is written of it: a ledger block, alerts and dead letters."""
+"""From a batch of records to what is written of it: a ledger block, alerts, dead letters and decisions."""
 
 import time
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...domain import Alert, Clock, Decisions, DeployedModel, LedgerBlock, Schema
+from ...domain.alerts import ACTION_NAMES
 from ...domain.transactions import hash_entities, hash_ids
 from ...models import Bundle, Scorer
 from ...stream.kafka.base import Broker, Records
@@ -17,8 +18,10 @@ from ...stream.redis.dead_letters import DeadLetter
 from ...stream.redis.deployments import Deployments
 from ...stream.redis.ledger import entity_key
 from ...stream.redis.offsets import ScoredBatch
+from ...stream.redis.outbox import decisions_setting
 from ...stream.serde.mapping import TopicMapping
 from ...stream.serde.transactions import Decoded, TransactionDecoder
+from .decisions import DecisionBlocks
 from .event_time import Present
 from .history.records import history_fields, keyless, record_events
 from .history.replica import Replica
@@ -45,6 +48,8 @@ class BatchScorer:
         self._history_schema = deployments.history_schema()
         extras = (*mapping.alert_fields, *history_fields(self._history_schema))
         self._decoder = TransactionDecoder(self._active.bundle.schema, mapping, shadow_schema, extras)
+        self.publishes = bool(decisions_setting(store))
+        self._decisions = DecisionBlocks(store, active, self._decoder, mapping)
         self.present: Present = before.present if before else Present(kafka, store, clock)
         self.replica: Replica | None = self._history_schema and ((before and before.replica) or Replica(store))
         if self.replica:
@@ -54,7 +59,7 @@ class BatchScorer:
         """NaN for a record that has none."""
         return self.present.clamp(self._decoder.times(records.values))
 
-    def score(self, records: Records) -> tuple[Decoded, ScoredBatch]:
+    def score(self, records: Records, is_retry: bool = False) -> tuple[Decoded, ScoredBatch]:
         """What it adds to the history is tentative until the replica hears that it is committed."""
         # 1. Decode. A record that cannot be read becomes a dead letter.
         decoded = self._decoder.decode(records.values)
@@ -62,10 +67,13 @@ class BatchScorer:
             DeadLetter(self.mapping.topic, int(records.partitions[row]), int(records.offsets[row]), cause)
             for row, cause in sorted(decoded.causes.items())
         ]
+        batch = ScoredBatch(dead=dead)
+        if self.publishes and dead and not is_retry:
+            batch.decisions = [self._decisions.of_dead(records, sorted(decoded.causes), dead)]
         if not decoded.ids:
-            return decoded, ScoredBatch(dead=dead)
+            return decoded, batch
         # 2. Decide.
-        schema, batch = self._active.bundle.schema, ScoredBatch(dead=dead)
+        schema = self._active.bundle.schema
         if self.replica and self._history_schema:
             events = record_events(decoded, schema, self._history_schema, self._entity_key)
             events["time"], events["partition"] = self.present.clamp(events["time"]), records.partitions[decoded.rows]
@@ -80,6 +88,9 @@ class BatchScorer:
         block = self._active.ledger_block(self.deployment.revision, ids, entities, transactions, decisions)
         batch.block, batch.alerts = self._with_shadow(block, decoded), self._alerts(decoded, decisions)
         batch.unseen_categories = self._active.bundle.unseen_categories(transactions)
+        batch.unseen_missing = self._active.bundle.unseen_missing(transactions)
+        if self.publishes:
+            batch.decisions = [self._decisions.of_scored(decoded, decisions), *batch.decisions]
         return decoded, batch
 
     def _with_shadow(self, block: LedgerBlock, decoded: Decoded) -> LedgerBlock:
@@ -113,6 +124,7 @@ class BatchScorer:
                 expected_loss=round(losses[index], 2),
                 reasons=reasons,
                 fields={name: _text(values[index]) for name, values in fields.items() if values[index] is not None},
+                action=ACTION_NAMES[decisions.actions[row]],
             )
             for index, (row, score, reasons) in enumerate(
                 zip(rows.tolist(), scores.tolist(), bundle.reasons(alerted), strict=True)
@@ -129,7 +141,7 @@ def _scorer(deployments: Deployments, deployed: DeployedModel, loaded: dict[str,
 
 
 def _fields_read(schema: Schema) -> object:
-    return schema.numeric, schema.categorical, schema.amount_column
+    return schema.numeric, schema.categorical, schema.amount_column, schema.doubles
 
 
 def _text(value: Any) -> str:

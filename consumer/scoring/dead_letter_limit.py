@@ -34,7 +34,8 @@ class DeadLetterLimit:
                 f"which stay unread: {first.cause}. Are they the right bundle and --field names? `consume --dry-run` "
                 "shows more, and `model rollback` undoes a deployment"
             )
-        if len(records) > len(self.held):
+        # A payment that waits for its decision is not kept waiting by later ones.
+        if len(records) > len(self.held) and not (self.held and batch.decisions):
             self._held_until = now + _HOLD_SECONDS
         self.held = records if not self._has_scored and now < self._held_until else NO_RECORDS
         return bool(self.held)

@@ -1,6 +1,7 @@
 """A second try for dead letters, in memory that does not grow with their number."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import groupby
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...stream.redis.offsets import commit, read_progress
 from ...stream.serde.mapping import TopicMapping
 from .batch import BatchScorer
 from .history.chargebacks import ChargebackReader
+from .publisher import Publisher
 
 _FETCHED_OFFSETS = 16 * BATCH_OFFSETS
 # Reading through fewer records than this is quicker than seeking past them.
@@ -35,25 +37,32 @@ def retry_dead_letters(kafka: Broker, store: Store, mapping: TopicMapping) -> Re
     if scoring.replica:
         with ChargebackReader(kafka, store) as chargebacks:
             chargebacks.read_into(scoring.replica.history)
-    with kafka.consumer(mapping.topic) as consumer:
+    publisher = Publisher(kafka, store) if scoring.publishes else None
+    with publisher or nullcontext(), kafka.consumer(mapping.topic) as consumer:
         for page in _grouped(read_dead_batches(store), _FETCHED_OFFSETS):
             fetched = _fetch(consumer, page, firsts)
             for batches in _grouped(page, BATCH_OFFSETS):
                 positions = {(batch.partition, offset) for batch in batches for offset in batch.offsets.tolist()}
                 kept = sorted(positions & fetched.keys())
                 records = Records.of(map(fetched.get, kept), (at[0] for at in kept), (at[1] for at in kept))
-                scored = scoring.score(records)[1]
+                while publisher and not publisher.has_room(wait=1):
+                    pass
+                scored = scoring.score(records, is_retry=True)[1]
                 settled = positions - {(dead.partition, dead.offset) for dead in scored.dead}
                 entries = [listed[position] for position in settled & listed.keys()]
                 scored.retry = Retry([batch.entry for batch in batches], entries, len(positions) - len(records))
                 done = commit(store, scoring.deployment.revision, mapping, topic_id, {}, scored, scoring.counter)
                 if done is None:
                     raise TauwatchError("the model or the dead letters changed meanwhile: run this again for the rest")
+                if publisher and done.unpublished:
+                    publisher.add(done.unpublished)
                 if scoring.replica:
                     scoring.replica.committed(done.history_entry)
                 result.scored += len(records) - len(scored.dead)
                 result.still_dead += len(scored.dead)
                 result.gone += scored.retry.gone
+    if publisher:
+        publisher.raise_if_unfinished()
     return result
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from ...domain import Decisions
+from ...domain.alerts import ACTION_NAMES
 from ...models import Scorer
 from ...stream.kafka.base import NO_RECORDS, Broker, Offsets
 from ...stream.redis.client import Store
@@ -29,6 +30,7 @@ class Preview(Struct, kw_only=True, omit_defaults=True):
     features: dict[str, Any] | None = None
     score: float | None = None
     alert: bool | None = None
+    action: str | None = None
 
 
 def dry_run(
@@ -55,6 +57,7 @@ def dry_run(
         preview.transaction_id, preview.event_time = decoded.ids[index], float(decoded.transactions.times[index])
         preview.features = {name: values[index] for name, values in columns.items()}
         preview.score, preview.alert = float(decisions.scores[index]), bool(decisions.alerts[index])
+        preview.action = ACTION_NAMES[decisions.actions[index]]
     return previews
 
 

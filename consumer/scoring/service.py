@@ -14,6 +14,7 @@ from ...stream.redis.client import Store
 from ...stream.redis.deployments import Deployments
 from ...stream.redis.mappings import stored_mapping
 from ...stream.redis.offsets import read_progress, set_offsets
+from ...stream.redis.outbox import outbox_age
 from ...stream.redis.workers import HEARTBEAT_SECONDS, Heartbeat
 from ...util.retry import Every
 from ...util.text import threshold_text
@@ -25,6 +26,7 @@ from .history.day_gate import DayGate
 from .history.feed import Feed
 from .history.sole_reader import SoleReader
 from .history.time_order import TimeOrder
+from .publisher import Publisher
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +55,7 @@ class ScoringService(Closing):
         self.heartbeat = Heartbeat(store, "scorer", clock)
         self._health_check = HealthCheck(kafka, store, self._topic, self.heartbeat, clock)
         self._gate: DayGate | None = None
+        self._publisher: Publisher | None = None
         self._announce()
 
     def step(self) -> bool:
@@ -77,6 +80,9 @@ class ScoringService(Closing):
             if self._must_read_otherwise(consumer):
                 assignment.write_all(consumer)
                 self._leave()
+                return True
+            if self._publisher and self._scoring.publishes and not self._publisher.has_room(_POLL_SECONDS):
+                self._assignment = assignment
                 return True
             records = assignment.poll(consumer, _POLL_SECONDS)
             self._idle = not records
@@ -105,6 +111,7 @@ class ScoringService(Closing):
                 self._topic == ours.transactions and replay_is_running(self._kafka, ours.labels, self._clock.time())
             )
             and self._health_check.lag() == 0
+            and self._is_all_published()
         )
 
     def close(self) -> None:
@@ -112,7 +119,7 @@ class ScoringService(Closing):
             self._write_all()
         self._health_check.close()
         self._leave()
-        for part in filter(None, (self._gate, self._scoring.replica)):
+        for part in filter(None, (self._publisher, self._gate, self._scoring.replica)):
             part.close()
         self.heartbeat.sign_off()
 
@@ -172,6 +179,7 @@ class ScoringService(Closing):
         self._scoring = BatchScorer(self._kafka, store, stored_mapping(store, "transactions"), before)
         if self._scoring.deployment.active != before.deployment.active:
             self._announce()
+        self._start_publisher(before.publishes)
         self._settle_start()
         progress, feed = read_progress(store), None
         consumer.seek(progress.offsets)
@@ -183,7 +191,20 @@ class ScoringService(Closing):
             }
             order = TimeOrder(ours, partial(self._kafka.offsets, self._topic, "latest", self._joined), self._clock)
             feed = Feed(order, self._gate, self._scoring)
-        return Assignment(store, self._scoring, progress, feed, self.heartbeat, self._clock)
+        return Assignment(store, self._scoring, progress, feed, self._publisher, self.heartbeat, self._clock)
+
+    def _start_publisher(self, was_publishing: bool) -> None:
+        """Also where decisions have been turned off and some are left. Kafka's refusing those stops no scorer."""
+        if self._publisher and was_publishing != self._scoring.publishes:
+            self._publisher.close()
+            self._publisher = None
+        if not self._publisher and (self._scoring.publishes or outbox_age(self._store) is not None):
+            self._publisher = Publisher(self._kafka, self._store)
+
+    def _is_all_published(self) -> bool:
+        if not self._publisher or (self._publisher.failure and not self._scoring.publishes):
+            return True
+        return outbox_age(self._store) is None
 
     def _settle_start(self) -> None:
         store, stored = self._store, read_progress(self._store)

@@ -24,6 +24,8 @@ _JUDGING, _ERRING = 1, 2
 
 WereAlerted = Callable[[list[str]], Sequence[bool]]
 """Which of some transactions, by id, raised an alert. It is asked only where alerts decline the payment."""
+WereDeclined = Callable[[list[str]], Sequence[bool]]
+"""Which of them the policy declined, whatever becomes of other alerts."""
 
 
 class LabelSimulator:
@@ -57,14 +59,23 @@ class LabelSimulator:
         """If so, a chargeback cannot be sent before its transaction has been scored."""
         return self._options.alert_action == "decline"
 
-    def chargebacks(self, after: float, through: float, were_alerted: WereAlerted | None = None) -> list[Label]:
+    def chargebacks(
+        self,
+        after: float,
+        through: float,
+        were_alerted: WereAlerted | None = None,
+        were_declined: WereDeclined | None = None,
+    ) -> list[Label]:
         """Those that come in a span of event time."""
-        return self._paid(self._labels[slice(*np.searchsorted(self._times, [after, through], "right"))], were_alerted)
+        due = self._labels[slice(*np.searchsorted(self._times, [after, through], "right"))]
+        return self._paid(due, were_alerted, were_declined)
 
-    def chargebacks_of(self, start: int, stop: int, were_alerted: WereAlerted | None = None) -> list[Label]:
+    def chargebacks_of(
+        self, start: int, stop: int, were_alerted: WereAlerted | None = None, were_declined: WereDeclined | None = None
+    ) -> list[Label]:
         """Those of the transactions in a span of the traffic, whenever they come."""
         frauds = self._by_position[slice(*np.searchsorted(self._positions, [start, stop]))]
-        return self._paid(frauds, were_alerted)
+        return self._paid(frauds, were_alerted, were_declined)
 
     def judged(self, ids: NDArray[np.uint64]) -> NDArray[np.bool_]:
         """Which alerts the reviewer gives a verdict."""
@@ -88,11 +99,14 @@ class LabelSimulator:
         passed = int(np.searchsorted(self.boundaries, through, side="right"))
         return self._mark(float(self.boundaries[max(0, passed - 1)]))
 
-    def _paid(self, chargebacks: list[Label], were_alerted: WereAlerted | None) -> list[Label]:
-        if not (chargebacks and were_alerted and self.alerts_prevent_chargebacks):
+    def _paid(
+        self, chargebacks: list[Label], were_alerted: WereAlerted | None, were_declined: WereDeclined | None
+    ) -> list[Label]:
+        were_stopped = were_alerted if were_alerted and self.alerts_prevent_chargebacks else were_declined
+        if not (chargebacks and were_stopped):
             return chargebacks
-        alerted = were_alerted([label.transaction_id for label in chargebacks])
-        return [label for label, declined in zip(chargebacks, alerted, strict=True) if not declined]
+        stopped = were_stopped([label.transaction_id for label in chargebacks])
+        return [label for label, is_stopped in zip(chargebacks, stopped, strict=True) if not is_stopped]
 
     def _mark(self, time: float) -> ProgressMark:
         return ProgressMark(min([time, *(start for start, end in self._outages if start < time < end)]), time)

@@ -9,6 +9,7 @@ from functools import cached_property
 from ...domain import Deployment, ServerUnavailable, Snapshot, TauwatchError
 from ...domain.problems import Problem, ProblemKind, redis_away
 from ...domain.times import DAY, HOUR, MINUTE, format_duration, format_time
+from ..names import Topics
 from ..redis.alerts.backlog import oldest_alert_age, read_backlog
 from ..redis.checkpoint import IMPLAUSIBLE_SECONDS, Checkpoint, ImplausibleTime
 from ..redis.client import Memory, Store
@@ -16,6 +17,7 @@ from ..redis.dead_letters import newest_dead_letters
 from ..redis.deployments import Deployments
 from ..redis.ledger import last_scored_at
 from ..redis.mappings import stored_mapping
+from ..redis.outbox import decisions_setting, outbox_age
 from ..redis.webhook import read_webhook_trouble
 from ..redis.workers import CATCHING_UP, FAILED, STUCK_SECONDS, Role, Workers
 
@@ -23,6 +25,8 @@ MANY_DEAD_LETTERS = 20
 """Fewer are taken for stray bad records."""
 MANY_WITHOUT_A_KEY = 200
 """In a row. Fewer may be payments that have no card."""
+LATE_DECISION_SECONDS = 15.0
+"""Longer than other scorers take to publish the decisions of one that died."""
 _KEYLESS = {"card": "each is scored as a new card", "merchant": "no merchant's frauds are known"}
 _SHORTEST_SILENCE = 15 * MINUTE
 _STORED_ROW_BYTES = 20
@@ -62,7 +66,8 @@ class Diagnosis:
         if self.deployment is None:
             advice = "run `tauwatch consume --model BUNDLE`, with --topic, --from and --field for a topic of your own"
             return [Problem("not_started", f"Pipeline {self.store.name!r} has not started: {advice}."), *found]
-        found += [*self._missing_services(), *self._records(), *self._history_keys(), *self._monitor_inputs()]
+        found += [*self._missing_services(), *self._decisions(), *self._records()]
+        found += [*self._history_keys(), *self._monitor_inputs()]
         if not {"kafka_away", "redis_away", "redis_full", "no_scorer"} & {problem.kind for problem in found}:
             found += [*self._stuck(), *self._traffic()]
         return found
@@ -93,6 +98,26 @@ class Diagnosis:
 
     def notes(self) -> list[str]:
         """What stays true for long, and so has no bearing on health."""
+        return [*self._scoring_notes(), *self._label_notes()]
+
+    @cached_property
+    def publishes(self) -> bool:
+        return bool(decisions_setting(self.store))
+
+    @cached_property
+    def decision_delay(self) -> float:
+        return outbox_age(self.store) or 0.0
+
+    def _scoring_notes(self) -> Iterator[str]:
+        if count := self.counts["unseen_missing"]:
+            yield (
+                f"Values were missing in features that were never missing in training ({count:,} so far), so the model "
+                "has not learnt what that means. Check the sender, or train on data that has such gaps."
+            )
+        if self.decision_delay > LATE_DECISION_SECONDS and not self.publishes:
+            yield "Some decisions from before they were turned off are unpublished. Each scorer that starts tries them."
+
+    def _label_notes(self) -> list[str]:
         if self.checkpoint is None:
             return []
         missing = (
@@ -217,6 +242,15 @@ class Diagnosis:
             usual = [0.0, 0.0, *sorted(self.checkpoint.pauses.values())][-2]
             if silence > max(_SHORTEST_SILENCE, 2 * usual):
                 yield Problem("no_traffic", f"No transaction has been scored for {format_duration(silence)}: {advice}.")
+
+    def _decisions(self) -> Iterator[Problem]:
+        if self.publishes and self.decision_delay > LATE_DECISION_SECONDS:
+            advice = "see the scorers' logs" if self._running("scorer") else "a scorer publishes them when it starts"
+            yield Problem(
+                "decisions",
+                f"Decisions have waited for {format_duration(self.decision_delay)} to be published to topic "
+                f"{Topics(self.store.name).decisions}, and are kept in Redis: {advice}.",
+            )
 
     def _records(self) -> Iterator[Problem]:
         waiting = self.counts["dead_letters"] - self.counts["dead_given_up"]

@@ -24,8 +24,15 @@ class Status(PipelineSummary, frozen=True, kw_only=True):
     notes: list[str]
     """What is worth knowing of the pipeline, and no problem."""
     waiting_alerts: int = 0
+    declined: int = 0
+    """They are among ``alerts``."""
+    decisions: bool = False
+    """Whether they are published."""
+    decision_delay: float = 0.0
+    """For how many seconds the oldest decision that Kafka does not have yet has waited."""
     dead_letters_given_up: int = 0
     unseen_categories: int = 0
+    unseen_missing_values: int = 0
     unreadable_labels: int = 0
     lag: int | None = None
     per_second: float = 0.0
@@ -78,7 +85,11 @@ def read_status(store: Store) -> Status:
         problem_kinds=[problem.kind for problem in problems],
         notes=diagnosis.notes() + doubts,
         waiting_alerts=count_waiting(store),
+        declined=counts["declined"],
+        decisions=diagnosis.publishes,
+        decision_delay=diagnosis.decision_delay,
         unseen_categories=counts["unseen_categories"],
+        unseen_missing_values=counts["unseen_missing"],
         unreadable_labels=checkpoint.unreadable_labels if checkpoint else 0,
         lag=lag,
         per_second=sum(worker.per_second for worker in workers if worker.role == "scorer"),

@@ -20,6 +20,8 @@ Start = Literal["earliest", "latest"] | float
 
 REQUEST_SECONDS = 10.0
 BATCH_RECORDS = 4096
+BY_KEY = -1
+"""In place of a partition: the one that Kafka's Java client would choose for the record's key."""
 NO_TOPIC_ID = "A" * 22
 """Kafka's zero id, which stands for every topic of a broker that gives no ids."""
 _RETENTION_SETTINGS = ("retention.ms", "retention.bytes", "cleanup.policy")
@@ -172,7 +174,7 @@ class Producer(Closing):
         """Queue (partition, key, value) records, also during an outage. Their order holds within a partition."""
 
     @abstractmethod
-    def flush(self) -> None:
+    def flush(self, seconds: float | None = None) -> None:
         """Wait until the brokers have everything. After `ServerUnavailable` all is still queued: flush again."""
 
 

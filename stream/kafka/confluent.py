@@ -61,6 +61,7 @@ _PRODUCER = {
     "batch.size": 262144,
     "message.timeout.ms": 0,
     "delivery.report.only.error": True,
+    "partitioner": "murmur2_random",  # as kafka-python and the Java client place keys
 }
 _GAPS = {codes.OFFSET_OUT_OF_RANGE, KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION}
 _MISCONFIGURED = {

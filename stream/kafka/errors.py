@@ -51,5 +51,13 @@ class KafkaRefusal(TauwatchError):
         super().__init__(f"Kafka at {servers}: {cause}")
 
 
+class RecordsDropped(TauwatchError):
+    """A producer has given up on records in an outage, so only a new one can send them."""
+
+    def __init__(self, outage: ServerUnavailable) -> None:
+        super().__init__(f"{outage}. Run this command again to send the rest")
+        self.outage = outage
+
+
 def by_code(servers: str, code: int | None, cause: str) -> TauwatchError:
     return KafkaRefusal(servers, cause) if code in _REFUSALS else KafkaUnavailable(servers, cause)

@@ -26,7 +26,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.net import KafkaNetClient
 
 from ...domain import ServerUnavailable, TauwatchError
-from .base import NO_TOPIC_ID, REQUEST_SECONDS, OffsetGap, Offsets, Producer, Records, Start, Topic
+from .base import BY_KEY, NO_TOPIC_ID, REQUEST_SECONDS, OffsetGap, Offsets, Producer, Records, Start, Topic
 from .broker import Admin, Cluster, KafkaBroker
 from .consumer import ClientConsumer
 from .errors import KafkaRefusal, by_code
@@ -324,7 +324,7 @@ class _KafkaPythonProducer(RetryingProducer):
         with suppress(ServerUnavailable), _translated(self._servers):
             self._producer.partitions_for(topic)
             for partition, key, value in records:
-                taken.append(send(topic, value, key, partition=partition))
+                taken.append(send(topic, value, key, partition=None if partition == BY_KEY else partition))
         return len(taken) - before
 
     def _drained(self) -> bool:

@@ -1,10 +1,11 @@
 """A broker in this process's memory, for the demo."""
 
 import uuid
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from .base import NO_RECORDS, Broker, Consumer, OffsetGap, Offsets, Outgoing, Producer, Records, Start, Topic
+from .base import BY_KEY, NO_RECORDS, Broker, Consumer, OffsetGap, Offsets, Outgoing, Producer, Records, Start, Topic
 
 _Partitions = list[list[bytes | None]]
 
@@ -16,7 +17,7 @@ class _Group:
 
 
 class MemoryBroker(Broker, Producer):
-    """One thread writes and reads. A group has one member, reads never wait, and records have no send time."""
+    """One thread writes to a topic. A group has one member, reads never wait, and records have no send time."""
 
     def __init__(self) -> None:
         self._topics: dict[str, tuple[str, _Partitions]] = {}
@@ -56,10 +57,10 @@ class MemoryBroker(Broker, Producer):
 
     def send(self, topic: str, records: Outgoing) -> None:
         partitions = self._topics[topic][1]
-        for partition, _, value in records:
-            partitions[partition].append(value)
+        for partition, key, value in records:
+            partitions[zlib.crc32(key or b"") % len(partitions) if partition == BY_KEY else partition].append(value)
 
-    def flush(self) -> None:
+    def flush(self, seconds: float | None = None) -> None:
         pass
 
     def close(self) -> None:

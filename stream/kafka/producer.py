@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ...domain import ServerUnavailable, TauwatchError
 from ...util.retry import poll_until
 from .base import REQUEST_SECONDS, Outgoing, Producer
-from .errors import KafkaUnavailable
+from .errors import KafkaUnavailable, RecordsDropped
 from .timeouts import close_quietly
 
 Record = tuple[int, bytes | None, bytes | None]
@@ -43,9 +43,10 @@ class RetryingProducer(Producer):
             self._backlog.append((topic, listed))
             self._hand_over()
 
-    def flush(self) -> None:
-        if not poll_until(self._is_flushed, FLUSH_SECONDS):
-            raise KafkaUnavailable(self._servers, f"it has not taken the records in {FLUSH_SECONDS:.0f} seconds")
+    def flush(self, seconds: float | None = None) -> None:
+        seconds = seconds or FLUSH_SECONDS
+        if not poll_until(self._is_flushed, seconds):
+            raise KafkaUnavailable(self._servers, f"it has not taken the records in {seconds:.0f} seconds")
 
     def close(self) -> None:
         close_quietly(self._close)
@@ -54,7 +55,7 @@ class RetryingProducer(Producer):
         drained = self._drained()
         failure = self._failure()
         if isinstance(failure, ServerUnavailable):  # waiting would not bring the record back
-            raise TauwatchError(f"{failure}. Run this command again to send the rest")
+            raise RecordsDropped(failure)
         if failure:
             raise failure
         if drained and not self._backlog:

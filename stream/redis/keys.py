@@ -20,6 +20,7 @@ class Keys:
         self.progress = prefix + "progress"  # hash: the topic's id, and each partition's next offset and time
         self.counts = prefix + "counts"  # hash: running totals
         self.ledger = prefix + "ledger"  # stream: one block for each scored batch, until the monitor seals it
+        self.outbox = prefix + "outbox"  # stream: each commit's decisions, until Kafka has acknowledged them
         self.segments = prefix + "segments"  # hash: older scored transactions, packed, in pieces
         self.history = prefix + "history"  # stream: what each batch adds to the history of cards and merchants
         self.history_state = prefix + "history_state"  # hash: that history up to an entry of the stream, in pieces
@@ -28,6 +29,7 @@ class Keys:
         self.labels = prefix + "labels"  # stream: every label that the monitor has read, packed
         self.alerts = prefix + "alerts"  # stream
         self.alerted = prefix + "alerted"  # sorted set: alerted ids by event time, over the horizon
+        self.declined = prefix + "declined"  # sorted set: those of them that were declined
         self.entries = prefix + "entries"  # hash: alerted id to its entry in the alerts stream, and its verdict
         self.waiting = prefix + "waiting"  # sorted set: ids that reviewers have yet to settle, by expected loss
         self.verdicts = prefix + "verdicts"  # stream

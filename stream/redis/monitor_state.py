@@ -137,7 +137,8 @@ class MonitorStore:
         keys = self._store.keys
         if ledger_entry:
             self._store.call("xtrim", keys.ledger, minid=ledger_entry, approximate=False)
-        self._store.call("zremrangebyscore", keys.alerted, "-inf", f"({matured_before}")
+        for ids in (keys.alerted, keys.declined):
+            self._store.call("zremrangebyscore", ids, "-inf", f"({matured_before}")
         if self.stream_ends()[1] == verdict_entry:
             self._store.call("xtrim", keys.verdicts, VERDICTS_KEPT)
 

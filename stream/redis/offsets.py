@@ -10,11 +10,13 @@ import msgspec
 
 from ...domain import Alert, LedgerBlock
 from ..kafka.base import Offsets
+from ..serde.decisions import DecisionBlock, pack_decisions
 from ..serde.ledger import pack_block
 from ..serde.mapping import TopicMapping
 from .client import Store, counted
 from .dead_letters import DEAD_LETTERS_KEPT, DeadLetter, Retry, pack_offsets
 from .entries import entry_fields
+from .outbox import OutboxEntry
 
 
 class Progress(NamedTuple):
@@ -38,6 +40,7 @@ class Advance(NamedTuple):
 
 class Committed(NamedTuple):
     history_entry: bytes | None
+    unpublished: OutboxEntry | None
 
 
 @dataclass(slots=True)
@@ -54,6 +57,9 @@ class ScoredBatch:
     """What it adds to the history."""
     keyless: Mapping[str, int] = field(default_factory=dict)
     """For "card" and "merchant", if the history needs them: how many transactions came after the last that had one."""
+    unseen_missing: int = 0
+    decisions: Sequence[DecisionBlock] = ()
+    """Only where the pipeline publishes them."""
 
 
 def read_progress(store: Store) -> Progress:
@@ -91,12 +97,16 @@ def commit(
     batch: ScoredBatch,
     scored_counter: str,
 ) -> Committed | None:
-    """None, with nothing written, if the offsets, the topic or the revision are no longer as expected.
+    """None, with nothing written, if the offsets, the topic, the revision or `decisions_setting` are not as expected.
 
     ``scored_counter`` names the count of what this model has scored with this mapping.
     """
     block, retry = batch.block, batch.retry or Retry()
-    counts = {"dead_letters": len(batch.dead), "unseen_categories": batch.unseen_categories}
+    counts = {
+        "dead_letters": len(batch.dead),
+        "unseen_categories": batch.unseen_categories,
+        "unseen_missing": batch.unseen_missing,
+    }
     if block:
         counts |= {"scored": len(block), scored_counter: len(block)}
     listed = batch.dead
@@ -122,11 +132,15 @@ def commit(
         *counted(chain.from_iterable((dead.partition, dead.offset, dead.cause) for dead in listed)),
         batch.events,
         *counted(chain.from_iterable(keyless)),
+        pack_decisions(batch.decisions) if batch.decisions else b"",
         DEAD_LETTERS_KEPT,
         *counted(Alert.__struct_fields__),
         *counted(chain.from_iterable(alert.values() for alert in alerts)),
     )
-    return Committed(reply if batch.events else None) if reply else None
+    if not reply:
+        return None
+    history_entry, outbox_entry = reply
+    return Committed(history_entry or None, OutboxEntry(outbox_entry, batch.decisions) if outbox_entry else None)
 
 
 def read_counts(store: Store) -> Counter[str]:

@@ -180,7 +180,8 @@ class Chaos(ExitStack):
 
     def freeze_leader(self, chance):
         """Often long enough for clients to give up on it, and for its partitions to move."""
-        topic = chance.choice([self.pipeline.topics.transactions, self.pipeline.topics.labels])
+        topics = self.pipeline.topics
+        topic = chance.choice([topics.transactions, topics.labels, topics.decisions])
         with self.cluster.frozen(self.cluster.leader(topic)):
             time.sleep(chance.uniform(5, 13))
         self.cluster.heal()
@@ -206,17 +207,18 @@ def raised_before(flags, time):
 
 
 def flooded(cards):
-    """The model, the replay's arguments, the times of its traffic, and the ids that must raise an alert."""
+    """The model, the replay's arguments, the times of its traffic, each id's score, and the ids that must alert."""
     passes = math.ceil(TRANSACTIONS / len(cards.ids))
     traffic = [cards.file, "--model", cards.model, "--all-rows", "--loop", passes]
     traffic += ["--scenario", "flood", "--strength", STRENGTH]
     options = TrafficOptions(all_rows=True, loop=passes, scenarios=(Scenario("flood"),), strength=STRENGTH)
     plan = make_plan(cards.table, cards.bundle, options)
-    alerted, times = [], plan.traffic.times
+    scored, alerted, times = {}, [], plan.traffic.times
     for places in np.array_split(np.arange(len(times)), passes):
         scores = cards.bundle.score(plan.traffic.table(places).transactions())
+        scored |= zip(plan.traffic.ids(places), scores.tolist(), strict=True)
         alerted += plan.traffic.ids(places[scores >= cards.bundle.policy.threshold])
-    return cards.model, traffic, times, alerted
+    return cards.model, traffic, times, scored, alerted
 
 
 def with_history(folder):
@@ -227,16 +229,18 @@ def with_history(folder):
     if UNKEYED:
         tauwatch("train", HISTORY_FILE, "--engine", "xgboost", "--trees", 1, "--no-history", "--out", plain)
     traffic = [HISTORY_FILE, "--model", plain if UNKEYED else model, "--all-rows"]
-    alerted = pd.read_parquet(scores).query("alert == 1").transaction_id.tolist()
-    return model, traffic, np.sort(read_table(HISTORY_FILE).times), alerted
+    rows = pd.read_parquet(scores)
+    scored = dict.fromkeys(rows.transaction_id) if UNKEYED else dict(zip(rows.transaction_id, rows.score, strict=True))
+    alerted = rows.query("alert == 1").transaction_id.tolist()
+    return model, traffic, np.sort(read_table(HISTORY_FILE).times), scored, alerted
 
 
 def test_chaos(cluster, cards, tmp_path):
-    model, traffic, times, alerted = with_history(tmp_path) if HISTORY_FILE else flooded(cards)
+    model, traffic, times, scored, alerted = with_history(tmp_path) if HISTORY_FILE else flooded(cards)
     expected = tauwatch_json("backtest", *traffic, "--model", model, "--no-compare")
     commands = {
         "replay": ["replay", *traffic, "--speed", "max", "--skip-finished"],
-        "scorer": ["consume", "--model", model],
+        "scorer": ["consume", "--model", model, "--decisions"],
         "monitor": ["monitor"],
     }
     with Chaos(cluster, cards, commands, times, tmp_path) as chaos:
@@ -259,6 +263,7 @@ def test_chaos(cluster, cards, tmp_path):
         clock = expected["monitor"]["clock"]
         chaos.services.wait_for(lambda: chaos.status().monitor.clock == clock, "the end", 180 + FAULTS)
         chaos.services.wait_for(lambda: not chaos.services.leaving, "scorers to stop")
+        chaos.services.wait_for(chaos.pipeline.has_published_all, "the last decisions")
         print(f"{len(faults)} faults in {time.monotonic() - began:.0f} s: {dict(Counter(faults))}")
         print(f"{chaos.services.refused_starts} starts were refused while a server was away")
 
@@ -266,6 +271,10 @@ def test_chaos(cluster, cards, tmp_path):
         cost, due = status["cost"]["booked"], expected["cost"]["booked"]
         print(f"{len(differing)} of {len(alerted):,} alerts differ; a cost of {cost:,.0f} against {due:,.0f}")
         assert (status["transactions"], status["duplicates"]) == (len(times), 0)
+        unscored, repeats = chaos.pipeline.assert_decided(scored)
+        print(f"{len(scored):,} decisions, {len(unscored):,} answers to dead letters, and {repeats:,} repeats")
+        renamed = sum(((times > start) & (times <= end)).sum() for start, end in chaos.renamed)
+        assert len(unscored) == len({answer["transaction_id"] for answer in unscored} & scored.keys()) == renamed
         if UNKEYED:
             assert cost == pytest.approx(due, rel=0.02)
             return

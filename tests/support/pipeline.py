@@ -1,5 +1,6 @@
 """Drives a pipeline on real servers: through the command line, or by stepping its services in this process."""
 
+import json
 import os
 import subprocess
 import tempfile
@@ -19,6 +20,7 @@ from tauwatch.stream.health.status import read_status
 from tauwatch.stream.kafka import KafkaSettings, connect
 from tauwatch.stream.names import Topics
 from tauwatch.stream.redis.deployments import Deployments
+from tauwatch.stream.redis.outbox import outbox_age
 
 from .cards import encoded
 from .command import TAUWATCH, tauwatch, tauwatch_json
@@ -157,6 +159,31 @@ class Pipeline(ExitStack):
     def alerted(self):
         return sorted(alert["transaction_id"] for alert in self.stream("alerts"))
 
+    def published(self):
+        """The records of the topic of decisions, repeats too."""
+        return [value for records in self.kafka.read_all(self.topics.decisions) for value in records.values]
+
+    def has_published_all(self):
+        return outbox_age(self.store) is None
+
+    def assert_decided(self, scores):
+        """``scores`` are by id, and None where any will do. Returns the answers to dead letters, and the repeats."""
+        published = self.published()
+        answers = [json.loads(value) for value in set(published)]
+        scored = [answer for answer in answers if answer["score"] is not None]
+        decisions = {answer["transaction_id"]: answer for answer in scored}
+        missing, strays = len(scores.keys() - decisions.keys()), len(decisions.keys() - scores.keys())
+        assert (missing, strays) == (0, 0), f"{missing} decisions are missing, and {strays} are of no transaction"
+        assert len(scored) == len(decisions), "a repeat differs"
+        wrong = [id for id, score in scores.items() if score not in (None, decisions[id]["score"])]
+        assert not wrong, f"{len(wrong)} scores differ"
+        alerts = {
+            alert["transaction_id"]: {name: type(value)(alert[name]) for name, value in scored[0].items()}
+            for alert in self.stream("alerts")
+        }
+        assert {id: answer for id, answer in decisions.items() if answer["action"] != "approve"} == alerts
+        return [answer for answer in answers if answer["score"] is None], len(published) - len(answers)
+
     def send_chargebacks(self):
         """One for each fraud of the cards, known a day after it."""
         self.label(*map(chargeback, compress(self.cards.records, self.cards.table.frauds)))
@@ -177,3 +204,4 @@ class Pipeline(ExitStack):
         with suppress(TauwatchError):
             self.kafka.delete(self.topics.transactions)
             self.kafka.delete(self.topics.labels)
+            self.kafka.delete(self.topics.decisions)

@@ -1,9 +1,12 @@
 """How many alerts Redis holds, and which group keeps them there."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from ..client import Store
+from ..entries import Entry
 from ..monitor_state import event_time_now
+from ..offsets import read_counts
 from .upkeep import REVIEWERS, read_groups
 
 # What the three indexes hold for an alert, and what the stream adds to the length of its values.
@@ -18,6 +21,10 @@ class Backlog(NamedTuple):
     """Alerts that cannot be trimmed. Trimming goes oldest first, so that is all of them if the oldest is open."""
     group: str | None
     """The group that is furthest behind."""
+
+
+def is_declined(fields: Mapping[bytes, bytes]) -> bool:
+    return fields.get(b"action") == b"decline"
 
 
 def count_waiting(store: Store) -> int:
@@ -40,22 +47,25 @@ def read_backlog(store: Store) -> Backlog:
     entry, fields = oldest[0]
     size = alerts * (_OVERHEAD_BYTES + sum(map(len, fields.values())))
     waiting = _is_waiting(store, entry, fields[b"transaction_id"]), count_waiting(store)
-    behind = {name: _behind(store, group, entry, alerts, waiting) for name, group in groups.items()}
+    counts = read_counts(store)
+    for_review = min(alerts, counts["alerts"] - counts["declined"]) if counts["declined"] else alerts
+    behind = {name: _behind(store, group, oldest[0], for_review, waiting) for name, group in groups.items()}
     furthest = max(behind, key=behind.__getitem__, default=None)
     oldest_is_open, count = waiting if furthest is None else behind[furthest]
     return Backlog(alerts, size, alerts if oldest_is_open else min(count, alerts), furthest)
 
 
 def _behind(
-    store: Store, group: dict[str, Any], oldest: bytes, alerts: int, waiting: tuple[bool, int]
+    store: Store, group: dict[str, Any], oldest: Entry, most: int, waiting: tuple[bool, int]
 ) -> tuple[bool, int]:
     """Whether a group has yet to finish the oldest alert, and how many it has yet to finish."""
-    is_held = bool(store.call("xpending_range", store.keys.alerts, group["name"], oldest, oldest, 1))
-    is_unread = _position(oldest) > _position(group["last-delivered-id"])
+    entry, fields = oldest
+    is_held = bool(store.call("xpending_range", store.keys.alerts, group["name"], entry, entry, 1))
+    is_unread = _position(entry) > _position(group["last-delivered-id"]) and not is_declined(fields)
     if group["name"] == REVIEWERS.encode():
         return is_held or (is_unread and waiting[0]), waiting[1]
-    # Redis does not know the lag of a group whose position was set by hand.
-    return is_held or is_unread, group["pending"] + (alerts if group["lag"] is None else group["lag"])
+    # Redis does not know the lag of a group whose position was set by hand, and counts declines in it.
+    return is_held or is_unread, group["pending"] + min(most, most if group["lag"] is None else group["lag"])
 
 
 def _is_waiting(store: Store, entry: bytes, id: bytes) -> bool:

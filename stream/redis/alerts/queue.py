@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 from ....domain import Alert, TauwatchError
@@ -11,7 +11,7 @@ from ..client import Store
 from ..entries import before_last, from_entry, read_entries
 from ..monitor_state import event_time_now
 from ..workers import new_worker_id
-from .backlog import count_waiting
+from .backlog import count_waiting, is_declined
 from .upkeep import REVIEWERS, SCRIPT_PAGE, tidy
 from .verdicts import Verdict
 
@@ -20,7 +20,7 @@ _BLOCK_SECONDS = 1.0
 
 
 class AlertQueue:
-    """One worker's view of the alerts. Every group gets every alert, and shares them out among its workers.
+    """One worker's view of the alerts. Every group gets every alert for review, and shares them among its workers.
 
     An alert stays with its worker until `resolve` or `ack`. After ``abandoned_after`` seconds another worker gets it.
     ``redis`` and ``name`` default to TAUWATCH_REDIS and TAUWATCH_NAME.
@@ -67,7 +67,7 @@ class AlertQueue:
     def held(self) -> list[Alert]:
         """The alerts that this worker has taken and not finished, as after a restart under the same name."""
         self._join()
-        return [from_entry(fields, Alert) for _, fields in self._read("0", None)]
+        return [from_entry(fields, Alert) for _, fields in self._for_review(self._read("0", None))]
 
     def resolve(
         self, alert: Alert | str, verdict: Verdict, *, correct: bool = False, event_time: float | None = None
@@ -119,11 +119,23 @@ class AlertQueue:
         self._scanned_to, abandoned, *_ = self._store.call(
             "xautoclaim", self._alerts, self.group, self.worker, self._abandoned_ms, self._scanned_to, count
         )
-        abandoned = self._indexed(abandoned)
+        abandoned = self._for_review(self._indexed(abandoned))
         room = count - len(abandoned)
         if not room:
             return abandoned
-        return abandoned + (self._review("oldest", room) if self.group == REVIEWERS else self._read(">", room))
+        return abandoned + (self._review("oldest", room) if self.group == REVIEWERS else self._unread(room))
+
+    def _unread(self, count: int) -> list[Any]:
+        entries: list[Any] = []
+        while len(entries) < count and (page := self._read(">", count - len(entries))):
+            entries += self._for_review(page)
+        return entries
+
+    def _for_review(self, entries: list[Any]) -> list[Any]:
+        """The others are finished for this group."""
+        if declined := [entry for entry, fields in entries if is_declined(fields)]:
+            self._store.call("xack", self._alerts, self.group, *declined)
+        return [(entry, fields) for entry, fields in entries if not is_declined(fields)]
 
     def _read(self, after: str, count: int | None) -> list[Any]:
         reply = self._store.call("xreadgroup", self.group, self.worker, {self._alerts: after}, count)
@@ -163,7 +175,26 @@ class AlertQueue:
 
 def were_alerted(store: Store, ids: Sequence[str]) -> list[bool]:
     """For each transaction id, whether it raised an alert within the label horizon."""
-    return [time is not None for time in store.call("zmscore", store.keys.alerted, ids)] if ids else []
+    return _are_among(store, store.keys.alerted, ids)
+
+
+def were_declined(store: Store, ids: Sequence[str]) -> list[bool]:
+    """For each transaction id, whether it was declined within the label horizon."""
+    return _are_among(store, store.keys.declined, ids)
+
+
+def earlier_alerts(store: Store, ids: Sequence[str], times: Sequence[float]) -> dict[int, Alert]:
+    """By row, the alert of each transaction that has been sent before, if that alert is still in Redis."""
+    indexed = store.call("hmget", store.keys.entries, ids)
+    found: dict[int, Alert] = {}
+    for rows in _pages(list(compress(range(len(ids)), indexed))):
+        alerts = store.run("earlier_alerts", *chain(*((ids[row], times[row]) for row in rows)))
+        found |= {row: from_entry(_fields(flat), Alert) for row, flat in zip(rows, alerts, strict=True) if flat}
+    return found
+
+
+def _are_among(store: Store, key: str, ids: Sequence[str]) -> list[bool]:
+    return [time is not None for time in store.call("zmscore", key, ids)] if ids else []
 
 
 def _identity(alert: Alert | str) -> tuple[str, float | str]:

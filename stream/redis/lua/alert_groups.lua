@@ -40,7 +40,7 @@ local function indexed(entry, id)
     local is_copy = #at_time(alerts_of(id), tonumber(fields.event_time)) > 0
     local is_open = delivered and pending(REVIEWERS, entry) or not is_copy and is_after(entry, delivered or '0-0')
     allow_writes()
-    add_earlier(id, entry, is_open and fields.expected_loss)
+    add_earlier(id, entry, is_open and not is_declined(fields) and fields.expected_loss)
   end
   return EARLIER .. entry
 end

@@ -11,6 +11,11 @@ local function fields_at(entry)
   return found and named(found[2])
 end
 
+-- Such an alert waits for no group.
+local function is_declined(fields)
+  return fields.action == 'decline'
+end
+
 local function entry_of(name)
   return string.match(redis.call('HGET', key.entries, name) or '', '%S+')
 end

@@ -6,25 +6,26 @@
 local after, page, through, only = argument(), tonumber(argument()), tonumber(argument()), argument()
 local alerts = redis.call('XRANGE', key.alerts, '(' .. after, '+', 'COUNT', page)
 if #alerts == 0 then return false end
-local groups, old, ids, is_old, young = positions(), {}, {}, {}, {}
+local groups, old, ids, is_old, declined, young = positions(), {}, {}, {}, {}, {}
 for index, alert in ipairs(alerts) do
   local fields = named(alert[2])
+  declined[index] = is_declined(fields)
   is_old[index] = tonumber(fields.event_time) <= through
   if is_old[index] then
     old[#old + 1], ids[#ids + 1] = alert[1], fields.transaction_id
-  elseif #young == 0 then
+  elseif #young == 0 and not declined[index] then
     young = {fields.transaction_id, #old}
   end
 end
 
 -- A group's position cannot pass an alert that is too young. Only the reviewers have `waiting` to go further.
 local function close_for(group, delivered)
-  local passed = 0
+  local passed, unread = 0, 0
   if not is_after(after, delivered) then
     for index, alert in ipairs(alerts) do
       if is_after(alert[1], delivered) then
-        if not is_old[index] then break end
-        passed = passed + 1
+        if not (is_old[index] or declined[index]) then break end
+        passed, unread = passed + 1, unread + (declined[index] and 0 or 1)
       end
     end
   end
@@ -33,12 +34,12 @@ local function close_for(group, delivered)
     redis.call('XREADGROUP', 'GROUP', group, EARLIER, 'COUNT', passed, 'NOACK', 'STREAMS', key.alerts, '>')
     redis.call('XGROUP', 'DELCONSUMER', key.alerts, group, EARLIER)
   end
-  return passed + redis.call('XACK', key.alerts, group, unpack(old))
+  return unread + (#old > 0 and redis.call('XACK', key.alerts, group, unpack(old)) or 0)
 end
 
 local closed = {}
 for group, delivered in pairs(groups) do
-  if #old > 0 and (only == '' or only == group) then
+  if only == '' or only == group then
     local count = close_for(group, delivered)
     if group ~= REVIEWERS then closed[#closed + 1] = {group, count} end
   end

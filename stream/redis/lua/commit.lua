@@ -1,16 +1,18 @@
 -- Writes all that one batch produced, together with the offsets past it, or nothing. Replies 0 to refuse, and
--- otherwise the new entry of the history, or 1 if there is none.
+-- otherwise the new entries of the history and of the outbox, each '' if there is none.
 
 -- include raise_alerts
 
 local revision, topic_id, topic, mapping = argument(), argument(), argument(), argument()
 local moves, retried_batches, retried_listed = arguments(), arguments(), arguments()
 local block, counts, dead_batches, dead = argument(), arguments(), arguments(), arguments()
-local events, keyless = argument(), arguments()
+local events, keyless, decisions = argument(), arguments(), argument()
 local dead_kept, fields, alerts = argument(), arguments(), arguments()
 
 if redis.call('LLEN', key.deployments) ~= tonumber(revision) then return 0 end
 if redis.call('HGET', key.progress, 'topic_id') ~= topic_id then return 0 end
+local publishes = redis.call('HGET', key.inputs, 'decisions') == 'on'
+if (block ~= '' or #dead > 0) and publishes ~= (decisions ~= '') then return 0 end
 local remapped = {}
 for index = 1, #moves, 4 do
   local stored = redis.call('HMGET', key.progress, 'offset:' .. moves[index], 'mapping:' .. moves[index])
@@ -25,9 +27,12 @@ local is_retry = #retried_batches > 0
 if is_retry and block ~= '' and redis.call('HGET', key.progress, 'mapping:-1') ~= mapping then remapped['-1'] = '0' end
 expect_types({ledger = 'stream', counts = 'hash'})
 if events ~= '' then expect_types({history = 'stream'}) end
+if decisions ~= '' then expect_types({outbox = 'stream'}) end
 if next(remapped) then expect_types({mapping_history = 'list'}) end
 if #dead_batches > 0 then expect_types({dead = 'stream', dead_offsets = 'stream'}) end
-if #alerts > 0 then expect_types({alerts = 'stream', alerted = 'zset', entries = 'hash', waiting = 'zset'}) end
+if #alerts > 0 then
+  expect_types({alerts = 'stream', alerted = 'zset', declined = 'zset', entries = 'hash', waiting = 'zset'})
+end
 
 -- A full Redis refuses a script's first write or none, so this must be one that it would refuse.
 if block ~= '' then redis.call('XADD', key.ledger, '*', is_retry and 'retried' or 'b', block) end
@@ -57,4 +62,7 @@ for index = 1, #keyless, 3 do
 end
 
 raise_alerts(fields, alerts)
-return events ~= '' and redis.call('XADD', key.history, '*', 'events', events) or 1
+return {
+  events ~= '' and redis.call('XADD', key.history, '*', 'events', events) or '',
+  decisions ~= '' and redis.call('XADD', key.outbox, '*', 'decisions', decisions) or '',
+}

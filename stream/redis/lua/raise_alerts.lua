@@ -21,7 +21,7 @@ local function stored_entries(fields, alerts)
 end
 
 local function raise_alerts(fields, alerts)
-  local raised, resent, stored = 0, 0, stored_entries(fields, alerts)
+  local raised, declined, resent, stored = 0, 0, 0, stored_entries(fields, alerts)
   for first = 0, #alerts - 1, #fields do
     local entry = {}
     for index, field in ipairs(fields) do entry[2 * index - 1], entry[2 * index] = field, alerts[first + index] end
@@ -32,12 +32,19 @@ local function raise_alerts(fields, alerts)
     if not has_alert and redis.call('ZADD', key.alerted, 'NX', alert.event_time, id) == 1 then
       if stored[id] then add_earlier(id, stored[id], redis.call('ZSCORE', key.waiting, id)) end
       redis.call('HSET', key.entries, id, redis.call('XADD', key.alerts, '*', unpack(entry)))
-      redis.call('ZADD', key.waiting, alert.expected_loss, id)
+      if is_declined(alert) then
+        redis.call('ZADD', key.declined, alert.event_time, id)
+        if stored[id] then redis.call('ZREM', key.waiting, id) end
+        declined = declined + 1
+      else
+        redis.call('ZADD', key.waiting, alert.expected_loss, id)
+      end
       raised = raised + 1
     else
       resent = resent + 1
     end
   end
   if raised > 0 then redis.call('HINCRBY', key.counts, 'alerts', raised) end
+  if declined > 0 then redis.call('HINCRBY', key.counts, 'declined', declined) end
   if resent > 0 then redis.call('HINCRBY', key.counts, 'resent_alerts', resent) end
 end

@@ -12,11 +12,12 @@ for group, delivered in pairs(groups) do
   if not through or is_after(through, delivered) then through = delivered end
   if held and (not first_held or is_after(first_held, held[1])) then first_held = held[1] end
 end
-if first_held and not is_after(first_held, through) then through = '(' .. first_held end
 
 local done = 0
-for _, alert in ipairs(redis.call('XRANGE', key.alerts, '-', through or '+', 'COUNT', spare)) do
-  local id = named(alert[2]).transaction_id
+for _, alert in ipairs(redis.call('XRANGE', key.alerts, '-', first_held and '(' .. first_held or '+', 'COUNT', spare)) do
+  local fields = named(alert[2])
+  local id = fields.transaction_id
+  if through and is_after(alert[1], through) and not is_declined(fields) then break end
   -- The dashboard and `close` settle alerts with no group.
   if not next(groups) and is_waiting(indexed(alert[1], id)) then break end
   forget(id, alert[1])
