@@ -24,7 +24,7 @@ from tauwatch.models.options import Engine, TrainingOptions
 from tauwatch.models.rows import LabelledScores
 from tauwatch.models.thresholds.selection import choose_policy
 from tauwatch.models.training.data import prepare
-from tauwatch.models.training.engines import fit_forest
+from tauwatch.models.training.engines import fit_trees
 
 
 class Fit(NamedTuple):
@@ -46,7 +46,7 @@ def paper_fit(engine: Engine, seed: int) -> Fit:
     data = prepare(ulb(), options)
     examples = data.examples.take(data.split.train)
     start = time.process_time()
-    forest = fit_forest(examples, options.forest, engine, seed, lambda _: None)
+    forest = fit_trees(examples, options.forest, engine, seed)
     seconds = time.process_time() - start
     fit = Fit(seconds, data.scored(data.split.validation, forest.score), data.scored(data.split.test, forest.score))
     if engine == "sklearn":

@@ -1,36 +1,51 @@
-"""Two forests as one model: one that sees history, and one for the transactions that have none."""
+"""Two models as one: one that sees history, and one for the transactions that have none."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from ..domain import Calibration
+from .trees.boosted import BoostedTrees
+from .trees.ensemble import as_array
 from .trees.forest import Forest
+from .trees.nodes import read_json
+
+Trees = Forest | BoostedTrees
+
+_KINDS = {kind.kind: kind for kind in (Forest, BoostedTrees)}
+
+
+class _Part(msgspec.Struct):
+    kind: str
+    calibration: Calibration
 
 
 @dataclass(frozen=True)
 class ColdStartPair:
-    """``cold`` is the forest that training without history gives, so with no history the pair does as well as that.
+    """``cold`` is the model that training without history gives, so with no history the pair does as well as that.
 
     Its inputs are the first of ``warm``'s. Its scores are put on ``warm``'s scale, where one threshold serves both.
     """
 
-    kind: ClassVar[str] = "forests with a cold start"
+    kind: ClassVar[str] = "trees with a cold start"
 
-    warm: Forest
-    cold: Forest
+    warm: Trees
+    cold: Trees
     bounds: NDArray[np.float64]
     """Rows of an input's place, a least value and a greatest. A transaction within all of them is cold."""
-    rescaling: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
-    """From a score of ``cold`` to the one of ``warm`` that stands for the same probability of fraud."""
+    warm_calibration: Calibration
+    cold_calibration: Calibration
 
     def __post_init__(self) -> None:
-        inputs, finite = self.bounds[:, 0], np.isfinite(self.rescaling.slope + self.rescaling.intercept)
-        if not (finite and self.cold.n_features <= inputs.min() <= inputs.max() < self.warm.n_features):
-            raise ValueError("its two forests do not fit together")
+        inputs = self.bounds[:, 0]
+        if not self.cold.n_features <= inputs.min() <= inputs.max() < self.warm.n_features:
+            raise ValueError("its two models do not fit together")
+        if not self.warm_calibration.slope > 0:
+            raise ValueError("its calibration does not rise")
 
     @property
     def n_features(self) -> int:
@@ -40,9 +55,9 @@ class ColdStartPair:
     def base_rate(self) -> float:
         return self.warm.base_rate
 
-    def calibrated(self, warm: Calibration, cold: Calibration) -> ColdStartPair:
-        rescaling = Calibration(cold.slope / warm.slope, (cold.intercept - warm.intercept) / warm.slope)
-        return ColdStartPair(self.warm, self.cold, self.bounds, rescaling)
+    def rescaled(self, cold_scores: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The scores of ``warm`` that stand for the same probabilities of fraud."""
+        return self.warm_calibration.score_at(self.cold_calibration.log_odds(cold_scores))
 
     def is_cold(self, inputs: NDArray[np.float32]) -> NDArray[np.bool_]:
         values = inputs[:, self.bounds[:, 0].astype(np.intp)]
@@ -54,7 +69,7 @@ class ColdStartPair:
             return self.warm.score(inputs).astype(np.float32).astype(np.float64)
         scores = np.empty(len(inputs), np.float32)
         scores[~cold] = self.warm.score(inputs[~cold])
-        scores[cold] = self.rescaling.rescaled(self.cold.score(inputs[cold, : self.cold.n_features]))
+        scores[cold] = self.rescaled(self.cold.score(inputs[cold, : self.cold.n_features]))
         return scores.astype(np.float64)
 
     def contributions(self, inputs: NDArray[np.float32], /) -> NDArray[np.float64]:
@@ -71,13 +86,15 @@ class ColdStartPair:
 
     def arrays(self) -> dict[str, np.ndarray]:
         cold = {f"cold {name}": array for name, array in self.cold.arrays().items()}
-        rescaling = np.array([self.rescaling.slope, self.rescaling.intercept])
-        return self.warm.arrays() | cold | {"bounds": self.bounds, "rescaling": rescaling}
+        parts = _Part(self.warm.kind, self.warm_calibration), _Part(self.cold.kind, self.cold_calibration)
+        return self.warm.arrays() | cold | {"bounds": self.bounds, "pair": as_array(parts)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        cold = {name.removeprefix("cold "): array for name, array in arrays.items() if name.startswith("cold ")}
-        bounds, rescaling = (np.asarray(arrays.get(name, ()), np.float64) for name in ("bounds", "rescaling"))
-        slope, intercept = rescaling.reshape(2).tolist()
-        forests = Forest.from_arrays(arrays), Forest.from_arrays(cold)
-        return cls(*forests, bounds.reshape(-1, 3), Calibration(slope, intercept))
+        cold_arrays = {name.removeprefix("cold "): array for name, array in arrays.items() if name.startswith("cold ")}
+        warm, cold = read_json(arrays, "pair", tuple[_Part, _Part])
+        if unknown := {warm.kind, cold.kind} - set(_KINDS):
+            raise ValueError(f"it holds a model of the unknown kind {min(unknown)!r}")
+        models = _KINDS[warm.kind].from_arrays(arrays), _KINDS[cold.kind].from_arrays(cold_arrays)
+        bounds = np.asarray(arrays.get("bounds", ()), np.float64).reshape(-1, 3)
+        return cls(*models, bounds, warm.calibration, cold.calibration)

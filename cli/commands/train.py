@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     "--all-rows", is_flag=True, help="Fit through the newest row, choose the threshold out of fold, and test nothing."
 )
 @json_option
-@training_options("sklearn", "xgboost fits the same kind of forest in seconds.")
+@training_options("sklearn", "xgboost fits the same kind of model, and a forest in seconds.")
 @training_column_options
 def train(
     files: tuple[Path, ...],
@@ -38,12 +38,15 @@ def train(
     given: dict[str, Any],
     columns: ColumnChoices,
 ) -> None:
-    """Fit a cost-sensitive random forest to labelled FILES, choose its threshold, and write a bundle."""
+    """Fit a forest or boosted trees to labelled FILES, choose its threshold, and write a bundle."""
     from ...datasets import read_tables
     from ...models import Bundle, training
+    from ...models.training.data import check_has_features
 
     refuse_overwriting(out, *files)
     model = Bundle.load(like) if like else None
+    if model:
+        check_has_features(model.schema)
     options = read_options(given, model and model.policy, all_rows)
     # Opened first, so that a path that cannot be written fails before the long work.
     with replacing(out) as partial, _create(partial, out) as file:
@@ -64,20 +67,17 @@ def _create(partial: Path, out: Path) -> BinaryIO:
 
 
 def _describe(report: Report, out: Path, schema: Schema) -> str:
-    costs, forest = report.costs, report.forest
+    costs, parameters = report.costs, report.parameters
     miss = "its amount" if costs.by_amount else f"{costs.fn:g}"
     lines = [
         f"Model {report.model} is in {out}.",
-        f"Fitted {forest.trees} trees ({report.engine}) to {report.train.rows:,} rows with {report.train.frauds:,} "
+        f"Fitted {parameters.title} ({report.engine}) to {report.train.rows:,} rows with {report.train.frauds:,} "
         f"frauds; split: {report.split}.",
         f"Features: {', '.join(report.features)}.",
     ]
     if report.search:
-        lines.append(
-            f"Best of {len(report.search)} tried, with PR-AUC {report.search[0].average_precision:.3f}: depth "
-            f"{forest.depth or 'unlimited'}, leaves of {forest.min_leaf}, {forest.features_per_split} of the features, "
-            f"class weight {forest.fraud_weight:g}."
-        )
+        best = report.search[0].average_precision
+        lines.append(f"Best of {len(report.search)} tried, with PR-AUC {best:.3f}: {parameters}.")
     lines += [
         f"Threshold {threshold_text(report.threshold)} ({report.rule}). "
         f"A missed fraud costs {miss}, a false alert {costs.fp:g}.",

@@ -42,15 +42,24 @@ def training_options(engine: str | None, engine_help: str) -> Any:
         dict,
         click.option("--split", type=click.Choice(_SPLITS), default="temporal", help="Which rows are held out."),
         click.option("--fractions", type=_FRACTIONS, default="70/15/15", help="Training, validation and test rows."),
-        click.option("--engine", type=click.Choice(["sklearn", "xgboost"]), default=engine, help=engine_help),
-        click.option("--trees", type=click.IntRange(1, 10_000), default=250, help="Trees in the forest."),
-        click.option("--depth", type=click.IntRange(1, 100), default=20, help="Their greatest depth."),
         click.option(
-            "--class-weight", "fraud_weight", type=_POSITIVE, default=20.0, help="The weight of a fraud in fitting."
+            "--learner",
+            type=click.Choice(["forest", "boosting"]),
+            default="forest",
+            help="A cost-sensitive random forest, or gradient-boosted trees.",
+        ),
+        click.option("--engine", type=click.Choice(["sklearn", "xgboost"]), default=engine, help=engine_help),
+        click.option("--trees", type=click.IntRange(1, 10_000), help="How many.  [default: 250; boosting: 500]"),
+        click.option("--depth", type=click.IntRange(1, 100), help="Their greatest depth.  [default: 20; boosting: 6]"),
+        click.option(
+            "--class-weight",
+            "fraud_weight",
+            type=_POSITIVE,
+            help="The weight of a fraud in fitting.  [default: 20; boosting: 1]",
         ),
         *_POLICY,
-        click.option("--search", is_flag=True, help="Choose the forest's shape from 20, by 5-fold cross-validation."),
-        click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=42, help="Of the split and the forest."),
+        click.option("--search", is_flag=True, help="Choose the model's shape from 20, by 5-fold cross-validation."),
+        click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=42, help="Of the split and the model."),
     )
 
 
@@ -58,7 +67,7 @@ def read_options(given: dict[str, Any], like: Policy | None = None, all_rows: bo
     """Costs and limits that were not given are those of ``like``, or else the defaults."""
     from msgspec.structs import replace
 
-    from ...models.options import SEARCH_CANDIDATES, Hyperparameters, TrainingOptions
+    from ...models.options import SEARCH_CANDIDATES, BoostingParameters, Hyperparameters, TrainingOptions
 
     costs, limits = (like.costs, like.limits) if like else (Costs(), Limits())
     if given["cost_fn"] == "amount":
@@ -71,9 +80,11 @@ def read_options(given: dict[str, Any], like: Policy | None = None, all_rows: bo
     def chosen(*names: str) -> dict[str, Any]:
         return {name: given[name] for name in names if given.get(name) is not None}
 
+    shape = chosen("trees", "depth", "fraud_weight")
     return TrainingOptions(
-        **chosen("split", "fractions", "engine", "rule", "seed", "labels_as_of"),
-        forest=Hyperparameters(**chosen("trees", "depth", "fraud_weight")),
+        **chosen("split", "fractions", "learner", "engine", "rule", "seed", "labels_as_of"),
+        forest=Hyperparameters(**shape),
+        boosting=BoostingParameters(**shape),
         costs=costs,
         limits=replace(limits, **chosen(*Limits.__struct_fields__)),
         search=SEARCH_CANDIDATES if given.get("search") else 0,

@@ -17,7 +17,7 @@ from ...util.extras import require
 from ..options import TrainingOptions
 from ..rows import Examples
 from ..training.data import ScoreFunction
-from ..training.engines import fit_forest
+from ..training.engines import fit_trees
 
 Fit = Callable[[Examples, TrainingOptions], ScoreFunction]
 
@@ -32,7 +32,7 @@ class Baseline(NamedTuple):
 
 def _forest(examples: Examples, options: TrainingOptions, fraud_weight: float | None = None) -> ScoreFunction:
     parameters = replace(options.forest, fraud_weight=fraud_weight or options.forest.fraud_weight)
-    return fit_forest(examples, parameters, options.engine, options.seed, lambda _: None).score
+    return fit_trees(examples, parameters, options.engine, options.seed).score
 
 
 def _logistic(examples: Examples, options: TrainingOptions) -> ScoreFunction:

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from ...datasets.history import history_of, table_chargebacks, table_events, with_history
 from ...datasets.row_identity import mix
 from ...datasets.table import Table, originals
-from ...domain import Costs, TauwatchError
+from ...domain import Costs, Schema, TauwatchError
 from ...domain.policy import money_at_stake
 from ...domain.times import DAY
 from ...history.events import NOBODY
@@ -39,6 +40,8 @@ class Prepared:
     examples: Examples
     amounts: NDArray[np.float32]
     costs: Costs
+    scale: Literal["forest", "probability"]
+    """Of the learner's scores."""
 
     def counts(self, rows: Indexes) -> Counts:
         return Counts(rows=len(rows), frauds=int(self.examples.frauds[rows].sum()))
@@ -46,10 +49,13 @@ class Prepared:
     def scored(self, rows: Indexes, score: ScoreFunction) -> LabelledScores:
         times, examples = self.table.times, self.examples.take(rows)
         per_day = transactions_per_day(times, times[rows]) if len(rows) else 0.0
-        return LabelledScores(score(examples.inputs), examples.frauds, self.amounts[rows], examples.weights, per_day)
+        scores = score(examples.inputs)
+        return LabelledScores(scores, examples.frauds, self.amounts[rows], examples.weights, per_day, self.scale)
 
 
 def prepare(table: Table, options: TrainingOptions) -> Prepared:
+    check_has_features(table.schema)
+    table = dataclasses.replace(table, schema=replace(table.schema, doubles=False))
     table = with_history(table) if table.history is None else table
     frauds, weights = known_labels(table, options.labels_as_of)
     # A row with no label maturity says nothing yet, so it is in no part.
@@ -78,7 +84,15 @@ def prepare(table: Table, options: TrainingOptions) -> Prepared:
     features = FeatureEncoder(table.schema, with_usual_amounts(encoding, table.schema, seen))
     costs = typical_costs(options.costs, transactions.amounts[split.train][frauds[split.train]])
     examples = Examples(features.matrix(transactions), frauds, weights)
-    return Prepared(table, split, features, examples, transactions.amounts, costs)
+    return Prepared(table, split, features, examples, transactions.amounts, costs, options.scale)
+
+
+def check_has_features(schema: Schema) -> None:
+    if schema.score_column is not None:
+        raise TauwatchError(
+            f"that bundle only monitors the score in {schema.score_column!r}, so it has no features to learn from: "
+            "train without --like, or adopt the score again"
+        )
 
 
 def _with_restarts(table: Table, seed: int) -> NDArray[np.float32]:
@@ -92,7 +106,7 @@ def _with_restarts(table: Table, seed: int) -> NDArray[np.float32]:
 
 
 def _without_copies(split: Split, copied: Indexes) -> Split:
-    """A forest scores a copy of a row that it has seen as well as that row."""
+    """A model scores a copy of a row that it has seen as well as that row."""
     validation = split.validation[~np.isin(copied[split.validation], copied[split.train])]
     fitted = copied[np.append(split.train, validation)]
     return Split(split.train, validation, split.test[~np.isin(copied[split.test], fitted)])

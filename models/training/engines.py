@@ -1,29 +1,26 @@
-"""Two ways to fit the same kind of forest. Each tree sees a bootstrap sample, drawn by class weight and row weight."""
-
-from collections.abc import Callable
+"""Each learner by either engine. A forest's tree sees a bootstrap sample, drawn by class weight and row weight."""
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
 
-from ..options import Engine, Hyperparameters
+from ..options import BoostingParameters, Engine, Hyperparameters, Parameters, Progress
 from ..rows import Examples
+from ..trees.boosted import BoostedTrees
 from ..trees.forest import Forest
+from .boosting import fit_boosting
 from .xgboost_engine import fit_xgboost
-
-Progress = Callable[[int], object]
-"""Told how many more trees are done."""
 
 _TREES_PER_CORE_AND_STEP = 5
 
 
-def fit_forest(
-    examples: Examples, parameters: Hyperparameters, engine: Engine, seed: int, progress: Progress
-) -> Forest:
+def fit_trees(
+    examples: Examples, parameters: Parameters, engine: Engine, seed: int, progress: Progress = lambda _: None
+) -> Forest | BoostedTrees:
+    if isinstance(parameters, BoostingParameters):
+        return fit_boosting(examples, parameters, engine, seed, progress)
     if engine == "xgboost":
-        weights = _class_weighted(examples, parameters)
-        return fit_xgboost(examples.inputs, examples.frauds, weights, parameters, seed, progress)
+        return fit_xgboost(examples, parameters, seed, progress)
     return Forest.from_sklearn(fit_sklearn(examples, parameters, seed, progress))
 
 
@@ -39,14 +36,10 @@ def fit_sklearn(
         warm_start=True,
         n_jobs=-1,
     )
-    inputs, weights = np.asfortranarray(examples.inputs), _class_weighted(examples, parameters)
+    inputs, weights = np.asfortranarray(examples.inputs), parameters.weights(examples)
     step = _TREES_PER_CORE_AND_STEP * cpu_count()
     for done in range(0, parameters.trees, step):
         more = min(step, parameters.trees - done)
         classifier.set_params(n_estimators=done + more).fit(inputs, examples.frauds, sample_weight=weights)
         progress(more)
     return classifier
-
-
-def _class_weighted(examples: Examples, parameters: Hyperparameters) -> NDArray[np.float64]:
-    return examples.weights * np.where(examples.frauds, parameters.fraud_weight, 1.0)

@@ -1,29 +1,36 @@
-"""The paper's randomised search over a forest's hyperparameters, by cross-validated average precision."""
+"""The paper's randomised search over a learner's hyperparameters, by cross-validated average precision."""
 
 from itertools import product
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 from sklearn.metrics import average_precision_score
 from tqdm import tqdm
 
 from ...domain import TauwatchError
-from ..options import Hyperparameters, TrainingOptions
+from ..options import Fitted, Parameters, TrainingOptions
 from ..rows import Examples
-from .engines import fit_forest
+from .engines import fit_trees
 from .splits import Fold
 
 _CHOICES = {
-    "depth": (8, 12, 20, None),
-    "min_leaf": (1, 2, 4, 16),
-    "features_per_split": ("sqrt", "log2", "half"),
-    "fraud_weight": (1.0, 5.0, 10.0, 20.0, 50.0),
+    "forest": {
+        "depth": (8, 12, 20, None),
+        "min_leaf": (1, 2, 4, 16),
+        "features_per_split": ("sqrt", "log2", "half"),
+        "fraud_weight": (1.0, 5.0, 10.0, 20.0, 50.0),
+    },
+    "boosting": {
+        "depth": (3, 4, 6, 8),
+        "learning_rate": (0.02, 0.05, 0.1),
+        "l2": (1.0, 5.0, 20.0),
+        "feature_share": (0.15, 0.3, 0.6),
+        "fraud_weight": (1.0, 5.0),
+    },
 }
 
 
-class Trial(Struct, frozen=True):
-    forest: Hyperparameters
+class Trial(Fitted, frozen=True, kw_only=True):
     average_precision: float
     spread: float
     """The standard deviation over folds."""
@@ -39,24 +46,26 @@ def search(examples: Examples, folds: list[Fold], options: TrainingOptions) -> l
     candidates = _candidates(options)
     trials = []
     with tqdm(
-        total=len(candidates) * len(folds) * options.forest.trees, desc="Searching", unit=" trees", disable=None
+        total=len(candidates) * len(folds) * options.parameters.trees, desc="Searching", unit=" trees", disable=None
     ) as bar:
         for hyperparameters in candidates:
             precisions = []
             for fitted, held in folds:
-                forest = fit_forest(examples.take(fitted), hyperparameters, options.engine, options.seed, bar.update)
+                model = fit_trees(examples.take(fitted), hyperparameters, options.engine, options.seed, bar.update)
                 rows = examples.take(held)
                 precisions.append(
-                    average_precision_score(rows.frauds, forest.score(rows.inputs), sample_weight=rows.weights)
+                    average_precision_score(rows.frauds, model.score(rows.inputs), sample_weight=rows.weights)
                 )
-            trials.append(Trial(hyperparameters, float(np.mean(precisions)), float(np.std(precisions))))
+            mean, spread = float(np.mean(precisions)), float(np.std(precisions))
+            trials.append(Trial(**hyperparameters.by_learner(), average_precision=mean, spread=spread))
     return sorted(trials, key=lambda trial: -trial.average_precision)
 
 
-def _candidates(options: TrainingOptions) -> list[Hyperparameters]:
+def _candidates(options: TrainingOptions) -> list[Parameters]:
+    choices = _CHOICES[options.learner]
     grid = (
-        replace(options.forest, **dict(zip(_CHOICES, values, strict=True))) for values in product(*_CHOICES.values())
+        replace(options.parameters, **dict(zip(choices, values, strict=True))) for values in product(*choices.values())
     )
-    others = [hyperparameters for hyperparameters in grid if hyperparameters != options.forest]
+    others = [hyperparameters for hyperparameters in grid if hyperparameters != options.parameters]
     order = np.random.default_rng(options.seed).permutation(len(others))
-    return [options.forest, *(others[index] for index in order[: options.search - 1])]
+    return [options.parameters, *(others[index] for index in order[: options.search - 1])]

@@ -6,8 +6,6 @@ from importlib.metadata import version
 
 import msgspec
 import numpy as np
-from msgspec import Struct
-from msgspec.structs import replace
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -16,11 +14,11 @@ from ...domain import Calibration, Costs, Limits
 from ...domain.transactions import hash_ids
 from ..bundle.bundle import Bundle, make_metadata
 from ..bundle.training_rows import remember
-from ..cold_start import ColdStartPair
+from ..cold_start import ColdStartPair, Trees
 from ..evaluation.metrics import Counts, Metrics, measure
 from ..features.history import cold_start_bounds
 from ..model import Model
-from ..options import Hyperparameters, TrainingOptions
+from ..options import Fitted, Progress, TrainingOptions
 from ..rows import Examples, Indexes, LabelledScores
 from ..scorer import Scorer
 from ..thresholds.calibration import fit_calibration
@@ -28,9 +26,8 @@ from ..thresholds.change_point import last_change
 from ..thresholds.hidden_frauds import without_hidden_frauds
 from ..thresholds.selection import choose_policy
 from ..thresholds.validation_sample import make_reference
-from ..trees.forest import Forest
 from .data import Prepared, prepare
-from .engines import Progress, fit_forest
+from .engines import fit_trees
 from .search import Trial, search
 from .splits import Fold, folds_by_entity, folds_for
 
@@ -41,13 +38,13 @@ log = logging.getLogger(__name__)
 _FEWEST_VALIDATION_FRAUDS = {"calibrated": 10, "argmin": 3}
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Report(Fitted, frozen=True, kw_only=True):
     model: str
     threshold: float
     rule: str
     split: str
+    learner: str
     engine: str
-    forest: Hyperparameters
     features: tuple[str, ...]
     costs: Costs
     limits: Limits
@@ -73,9 +70,10 @@ class Training:
 def train(table: Table, options: TrainingOptions | None = None) -> Training:
     options = options or TrainingOptions()
     data = prepare(table, options)
+    table = data.table
     trials = _search(data, options) if options.search else []
     if trials:
-        options = replace(options, forest=trials[0].forest)
+        options = options.with_parameters(trials[0].parameters)
     model, rows, scores = _fit(data, options)
     since = _last_change(data, rows, scores) if options.all_rows else None
     if since is not None:
@@ -84,7 +82,7 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
     policy = choose_policy(basis, options.rule, data.costs, options.limits)
 
     split = "out of fold" if options.all_rows else options.split
-    description = f"{options.forest.trees} trees on {len(data.split.train):,} rows"
+    description = f"{options.parameters.title} on {len(data.split.train):,} rows"
     metadata = make_metadata(data.features, model, policy, make_reference(basis, policy), description)
     used = np.zeros(len(table), bool)
     used[data.split.train] = used[data.split.validation] = True
@@ -101,7 +99,8 @@ def train(table: Table, options: TrainingOptions | None = None) -> Training:
         rule=options.rule,
         split=split,
         engine=options.engine,
-        forest=options.forest,
+        learner=options.learner,
+        **options.parameters.by_learner(),
         features=data.features.names,
         costs=policy.costs,
         limits=policy.limits,
@@ -138,9 +137,9 @@ def _fit(data: Prepared, options: TrainingOptions) -> tuple[Model, Indexes, NDAr
     )
     features = data.features
     widths = list(dict.fromkeys((features.width, features.own_width)))
-    trees = len(widths) * (1 + len(folds)) * options.forest.trees
+    trees = len(widths) * (1 + len(folds)) * options.parameters.trees
     with tqdm(total=trees, desc="Training", unit=" trees", disable=None) as bar:
-        (warm, scores), *others = (_fit_forest(data, options, width, folds, bar.update) for width in widths)
+        (warm, scores), *others = (_fit_trees(data, options, width, folds, bar.update) for width in widths)
     if not others:
         return warm, rows, scores
 
@@ -148,25 +147,25 @@ def _fit(data: Prepared, options: TrainingOptions) -> tuple[Model, Indexes, NDAr
     bounds = [
         (features.own_width + place, *span) for place, span in cold_start_bounds(features.encoding.history).items()
     ]
-    calibrations = (fit_calibration(_scored(data, rows, one)) for one in (scores, cold_scores))
-    pair = ColdStartPair(warm, cold, np.array(bounds)).calibrated(*calibrations)
+    warm_calibration, cold_calibration = (fit_calibration(_scored(data, rows, one)) for one in (scores, cold_scores))
+    pair = ColdStartPair(warm, cold, np.array(bounds), warm_calibration, cold_calibration)
     is_cold = pair.is_cold(data.examples.inputs)
-    return pair, rows, np.where(is_cold, pair.rescaling.rescaled(cold_scores), scores)
+    return pair, rows, np.where(is_cold, pair.rescaled(cold_scores), scores)
 
 
-def _fit_forest(
+def _fit_trees(
     data: Prepared, options: TrainingOptions, width: int, folds: list[Fold], progress: Progress
-) -> tuple[Forest, NDArray[np.float64]]:
+) -> tuple[Trees, NDArray[np.float64]]:
     """On the first so many inputs. Also the scores of the validation rows, and of the training rows out of fold."""
     train_rows, validation_rows, _ = data.split
     inputs, frauds, weights = data.examples.inputs[:, :width], data.examples.frauds, data.examples.weights
     examples, scores = Examples(inputs, frauds, weights).take(train_rows), np.zeros(len(data.table))
-    forest = fit_forest(examples, options.forest, options.engine, options.seed, progress)
-    scores[validation_rows] = forest.score(inputs[validation_rows])
+    model = fit_trees(examples, options.parameters, options.engine, options.seed, progress)
+    scores[validation_rows] = model.score(inputs[validation_rows])
     for fitted, held in folds:
-        partial = fit_forest(examples.take(fitted), options.forest, options.engine, options.seed, progress)
+        partial = fit_trees(examples.take(fitted), options.parameters, options.engine, options.seed, progress)
         scores[train_rows[held]] = partial.score(examples.inputs[held])
-    return forest, scores
+    return model, scores
 
 
 def _scored(data: Prepared, rows: Indexes, scores: NDArray[np.float64]) -> LabelledScores:

@@ -1,10 +1,5 @@
-"""The forest by way of XGBoost: histogram splits, on rows thinned where they teach least.
+"""The forest by way of XGBoost: histogram splits, on thinned rows."""
 
-Nearly all legitimate rows lie far from any fraud. A small pilot forest finds those that do not, and they are all
-kept. The rest are sampled, each standing for those left out, so the weight on either side of a split stays unbiased.
-"""
-
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,56 +7,51 @@ from joblib import cpu_count
 from numpy.typing import NDArray
 
 from ...util.extras import require
-from ..options import Hyperparameters
+from ..options import Hyperparameters, Progress
+from ..rows import Examples
 from ..trees.forest import Forest
 from ..trees.nodes import LEAF, Nodes
+from .bins import Bins
+from .missing_values import with_missing_directions
+from .thinning import Chances, chances_of_keeping, thinned
 
 _GROUPS = 8
 """Each group of trees has its own sample and one thread. XGBoost's own threads mostly wait on trees this small."""
 _PILOT_TREES = 16
-_EASY_ROWS = 20_000
-_EASY_ROWS_PER_FRAUD = 10
 _HARD_SCORE = 0.05
 """A row that the pilot scores this high is always kept."""
 
 
-def fit_xgboost(
-    inputs: NDArray[np.float32],
-    frauds: NDArray[np.bool_],
-    weights: NDArray[np.float64],
-    parameters: Hyperparameters,
-    seed: int,
-    progress: Callable[[int], object],
-) -> Forest:
+def fit_xgboost(examples: Examples, parameters: Hyperparameters, seed: int, progress: Progress) -> Forest:
     xgboost = require("xgboost")
-    expected_draws = weights / weights.mean()
+    bins, mean_weight = Bins.of(examples), parameters.weights(examples).mean()
     settings = {
         "base_score": 0,
         "reg_lambda": 0,
         "max_depth": parameters.depth or 0,
         "min_child_weight": parameters.min_leaf,
-        "colsample_bynode": _share_of_features(inputs, parameters),
+        "colsample_bynode": _share_of_features(examples.inputs, parameters),
         "nthread": 1,
     }
 
-    def grow(trees: int, chances: NDArray[np.float64], group: int, progress: Callable[[int], object]) -> Forest:
+    def grow(trees: int, chances: Chances, group: int, progress: Progress) -> Forest:
         random = np.random.default_rng((seed, group))
-        rows = np.flatnonzero(random.random(len(chances)) < chances)
-        data, labels = xgboost.QuantileDMatrix(inputs[rows], nthread=1), frauds[rows]
-        expected = expected_draws[rows] / chances[rows]
+        sample = thinned(examples, chances, random)
+        data = xgboost.QuantileDMatrix(bins.numbers(sample.inputs), nthread=1)
+        expected, drawn = parameters.weights(sample) / mean_weight, np.empty((trees, len(sample.frauds)), np.bool_)
         booster = xgboost.Booster(settings | {"eta": 1 / trees, "seed": random.integers(2**31)}, [data])
         for tree in range(trees):
             # Every tree fits the labels of a bootstrap sample, never a residual. Squared error on 0 and 1 is Gini.
-            draws = random.poisson(expected).astype(np.float32)
-            booster.boost(data, tree, grad=-draws * labels, hess=draws)
+            drawn[tree] = draws = random.poisson(expected).astype(np.float32)
+            booster.boost(data, tree, grad=-draws * sample.frauds, hess=draws)
             progress(1)
-        return Forest.from_xgboost(booster)
+        arrays = bins.with_values(Forest.from_xgboost(booster).arrays())
+        return Forest.from_arrays(with_missing_directions(arrays, sample, drawn))
 
-    easy_share = max(_EASY_ROWS, _EASY_ROWS_PER_FRAUD * frauds.sum()) / len(frauds)
-    chances = np.where(frauds, 1.0, min(1.0, easy_share))
-    if easy_share < 1:
-        pilot = grow(_PILOT_TREES, chances, _GROUPS, lambda _: None)
-        chances = np.minimum(1, chances + pilot.score(inputs) / _HARD_SCORE)
+    def difficulty(chances: Chances) -> NDArray[np.float64]:
+        return grow(_PILOT_TREES, chances, _GROUPS, lambda _: None).score(examples.inputs) / _HARD_SCORE
+
+    chances = chances_of_keeping(examples.frauds, difficulty)
     sizes = [len(trees) for trees in np.array_split(range(parameters.trees), min(_GROUPS, parameters.trees))]
     with ThreadPoolExecutor(cpu_count()) as pool:
         return _together(list(pool.map(lambda group: grow(sizes[group], chances, group, progress), range(len(sizes)))))
