@@ -1,4 +1,4 @@
-"""The forests that the benchmarks score, each with float32 rows that it has not seen.
+"""The forests and boosted models that the benchmarks score, each with float32 rows that it has not seen.
 
 Each is fitted once, from the files in $TAUWATCH_DATA, and then read from a cache.
 """
@@ -24,12 +24,12 @@ Fitted = tuple[Any, np.ndarray]
 log = logging.getLogger(__name__)
 
 
-def cached(fit: Callable[[], Fitted]) -> Callable[[], Fitted]:
+def cached(fit: Callable[[], Fitted], name: str = "") -> Callable[[], Fitted]:
     @functools.wraps(fit)
     def load() -> Fitted:
-        path = CACHE / f"{fit.__name__.removesuffix('_forest')}.joblib"
+        path = CACHE / f"{name or fit.__name__.removesuffix('_forest')}.joblib"
         if not path.exists():
-            log.warning("Fitting %s once, for %s", fit.__name__, path)
+            log.warning("Fitting %s once", path)
             CACHE.mkdir(parents=True, exist_ok=True)
             unfinished = path.with_suffix(f".{os.getpid()}")
             joblib.dump(fit(), unfinished)
@@ -124,6 +124,45 @@ def bushy_forest() -> Fitted:
     return RandomForestClassifier(TREES, max_depth=DEPTH, random_state=SEED).fit(rows, labels), held_out
 
 
+def sparkov_split() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Like `ulb_split`, on 200,000 rows. The first three columns are codes of category, state and job."""
+    table = pd.read_parquet(data_file("sparkov_2019.parquet")).sample(240_000, random_state=SEED)
+    times = pd.to_datetime(table["trans_date_trans_time"]).dt
+    codes = table[["category", "state", "job"]].apply(lambda column: pd.factorize(column)[0])
+    numbers = table[["amt", "city_pop", "lat", "long"]].assign(hour=times.hour, weekday=times.weekday)
+    rows, held_out = np.split(as_rows(codes.join(numbers)), [200_000])
+    return rows, table["is_fraud"].to_numpy()[:200_000], held_out
+
+
+def fit_boosted(name: str) -> Fitted:
+    """Trees of each library's default size. More trees learn more slowly, so that the last still find splits."""
+    library, data, count = name.split("-")
+    rows, labels, held_out = ulb_split() if data == "ulb" else sparkov_split()
+    settings = {"learning_rate": 10 / int(count), "reg_lambda": 1, "seed": SEED, "nthread": 1}
+    if library == "xgboost":
+        import xgboost
+
+        settings["objective"] = "binary:logistic"
+        return xgboost.train(settings, xgboost.DMatrix(rows, labels), int(count)), held_out
+    import lightgbm
+
+    examples = lightgbm.Dataset(rows, labels, categorical_feature=[0, 1, 2] if data == "categories" else [])
+    return lightgbm.train(settings | {"objective": "binary", "verbose": -1}, examples, int(count)), held_out
+
+
+BOOSTED = {
+    name: cached(functools.partial(fit_boosted, name), name)
+    for name in (
+        "lightgbm-ulb-100",
+        "lightgbm-ulb-1000",
+        "lightgbm-sparkov-300",
+        "lightgbm-categories-300",
+        "xgboost-ulb-100",
+        "xgboost-ulb-500",
+        "xgboost-sparkov-100",
+        "xgboost-sparkov-1000",
+    )
+}
 FORESTS = {
     "paper": paper_forest,
     "xgboost": xgboost_forest,

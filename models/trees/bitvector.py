@@ -16,13 +16,15 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from ...util.jit import compiled
 
 BLOCK = 512
-WORD = 32
-WORDS = BLOCK // WORD
+WIDTH = BLOCK // 8
+FAN_OUT = 16
+"""A row is compared with this many cuts at once."""
+GROUP = 4
+"""Parts are added to the totals this many at a time."""
 
 # A set of rows is a plain LLVM vector, which becomes one AVX-512 register, two of AVX2 or four of NEON.
-# In memory it is WORDS numbers of a uint32 array.
-SET_VECTOR = ir.VectorType(ir.IntType(32), WORDS)
-CODE_VECTOR = ir.VectorType(ir.IntType(32), WORD)
+# In memory it is WIDTH bytes of a uint8 array, and a row is bit `row // WIDTH` of byte `row % WIDTH`.
+SET_VECTOR = ir.VectorType(ir.IntType(32), BLOCK // 32)
 
 
 class RowSet(types.Type):
@@ -43,10 +45,10 @@ _define_operator(operator.or_, "or_")
 _define_operator(operator.xor, "xor")
 
 
-def _address(vector: Any, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of a vector in an array, where the array and the vector's index are the first two arguments."""
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Of a set in an array, where the array and the set's index are the first two arguments."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-    return builder.gep(builder.bitcast(data, vector.as_pointer()), [arguments[1]])
+    return builder.gep(builder.bitcast(data, SET_VECTOR.as_pointer()), [arguments[1]])
 
 
 def _primitive(definition: Any) -> Any:
@@ -67,7 +69,7 @@ def all_rows(_: Any) -> Any:
 @_primitive
 def load(_: Any, sets: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(SET_VECTOR, context, builder, signature, arguments), align=4)
+        return builder.load(_address(context, builder, signature, arguments), align=4)
 
     return ROW_SET(sets, types.intp), generate
 
@@ -75,29 +77,57 @@ def load(_: Any, sets: Any, index: Any) -> Any:
 @_primitive
 def store(_: Any, sets: Any, index: Any, row_set: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(SET_VECTOR, context, builder, signature, arguments), align=4)
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
     return types.void(sets, types.intp, row_set), generate
 
 
 @_primitive
-def set_bit(_: Any, codes: Any, word: Any, members: Any, bit: Any) -> Any:
-    """Sets `bit` in the codes of those of a word's 32 rows that are among its `members`."""
+def transpose(_: Any, sets: Any, index: Any, planes: Any) -> Any:
+    """Turns eight `planes`, each holding one bit of every row's code, into a byte for each row, at 8 × `index`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(CODE_VECTOR, context, builder, signature, arguments)
-        zeros = ir.Constant(CODE_VECTOR, 0)
-        bits = builder.shuffle_vector(builder.insert_element(zeros, arguments[3], ir.IntType(32)(0)), zeros, zeros)
-        chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), WORD))
-        before = builder.load(address, align=4)
-        builder.store(builder.select(chosen, builder.or_(before, bits), before), address, align=4)
+        target = _address(context, builder, signature, [arguments[0], builder.mul(arguments[1], arguments[1].type(8))])
+        source = _address(context, builder, signature, [arguments[2], arguments[1].type(0)])
+        offsets = [[arguments[1].type(bit)] for bit in range(8)]
+        bits = [builder.load(builder.gep(source, offset), align=4) for offset in offsets]
+        for distance, pattern in ((4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
+            shift, mask = ir.Constant(SET_VECTOR, distance), ir.Constant(SET_VECTOR, pattern)
+            for low in (bit for bit in range(8) if not bit & distance):
+                swapped = builder.and_(builder.xor(builder.lshr(bits[low], shift), bits[low + distance]), mask)
+                bits[low] = builder.xor(bits[low], builder.shl(swapped, shift))
+                bits[low + distance] = builder.xor(bits[low + distance], swapped)
+        for offset, codes in zip(offsets, bits, strict=True):
+            builder.store(codes, builder.gep(target, offset), align=4)
 
-    return types.void(codes, types.intp, types.uint32, types.uint32), generate
+    return types.void(sets, types.intp, planes), generate
+
+
+@_primitive
+def count_below(_: Any, cuts: Any, start: Any, x: Any) -> Any:
+    """How many of the FAN_OUT cuts from `start` on are less than `x`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # 256 bits at a time: with AVX2, LLVM packs the comparisons of a wider vector by slow shuffles.
+        lanes, word = 256 // signature.args[2].bitwidth, ir.IntType(32)
+        vector, count = ir.VectorType(arguments[2].type, lanes), word(0)
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), vector.as_pointer())
+        first = builder.insert_element(ir.Constant(vector, None), arguments[2], word(0))
+        repeated = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(word, lanes), 0))
+        for index in range(FAN_OUT // lanes):
+            below = builder.fcmp_ordered("<", builder.load(builder.gep(address, [word(index)]), align=4), repeated)
+            count = builder.add(count, builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(lanes)), word)))
+        return count
+
+    return types.uint32(cuts, types.intp, cuts.dtype), generate
 
 
 @compiled
 def score_bitvector(
     cut_starts: np.ndarray,
+    level_starts: np.ndarray,
+    levels: np.ndarray,
     cuts: np.ndarray,
     edge_starts: np.ndarray,
     edges: np.ndarray,
@@ -111,51 +141,52 @@ def score_bitvector(
     totals: np.ndarray,
 ) -> None:
     """Takes the fields of a BitvectorPlan, and adds each row's leaves to `totals` in the order of the trees."""
-    n_trees, n_features = len(split_starts) - 1, rows.shape[1]
+    n_parts, n_features = len(split_starts) - 1, rows.shape[1]
     most_splits = 0
-    for tree in range(n_trees):
-        most_splits = max(most_splits, split_starts[tree + 1] - split_starts[tree])
-    n_unions, first_union = len(edge_starts) - 1, n_features + min(len(cuts), n_features * BLOCK)
-    set_of_cut = np.empty(len(cuts) + n_unions, np.uint32)
+    for part in range(n_parts):
+        most_splits = max(most_splits, np.intp(split_starts[part + 1] - split_starts[part]))
+    n_cuts, n_unions = cut_starts[-1], len(edge_starts) - 1
+    first_union = n_features + min(n_cuts, n_features * BLOCK)
+    set_of_cut = np.empty(n_cuts + n_unions, np.uint32)
     at_most = _new_sets(first_union + n_unions)
     missing = _new_sets(2 * n_features)
     reached = _new_sets(2 * most_splits + 1)
-    at_least = _new_sets(most_splits + 1)
-    codes = _new_sets(BLOCK // WORDS)
+    at_least, planes, codes = _new_sets(256), _new_sets(8), _new_sets(8 * GROUP)
 
     for start in range(0, len(rows), BLOCK):
-        _compare(cut_starts, cuts, rows[start : start + BLOCK], set_of_cut, at_most, missing)
+        _compare(cut_starts, level_starts, levels, cuts, rows[start : start + BLOCK], set_of_cut, at_most, missing)
         for union in range(n_unions):
             inside = no_rows()
             for edge in range(edge_starts[union], edge_starts[union + 1]):
                 inside = inside ^ load(at_most, set_of_cut[edges[edge]])
             store(at_most, first_union + union, inside)
-            set_of_cut[len(cuts) + union] = first_union + union
+            set_of_cut[n_cuts + union] = first_union + union
         block = totals[start : start + BLOCK]
-        for tree in range(n_trees):
-            _descend(splits[split_starts[tree] : split_starts[tree + 1]], set_of_cut, at_most, missing, reached)
-            own_values = values[value_starts[tree] : value_starts[tree + 1]]
-            own_leaves = leaves[leaf_starts[tree] : leaf_starts[tree + 1]]
-            _read_codes(own_leaves, len(own_values), reached, at_least, codes[: len(block)])
-            for row in range(len(block)):
-                block[row] += own_values[codes[row]]
+        for first in range(0, n_parts, GROUP):
+            for part in range(first, first + GROUP):
+                _descend(splits, split_starts[part], split_starts[part + 1], set_of_cut, at_most, missing, reached)
+                _find_planes(leaves, leaf_starts[part], leaf_starts[part + 1], reached, at_least, planes)
+                transpose(codes, part - first, planes)
+            _add(values, value_starts, first, codes, block)
 
 
 @compiled
 def _new_sets(count: int) -> np.ndarray:
     """Room for `count` sets, each within one cache line."""
-    words = np.empty((count + 1) * WORDS, np.uint32)
-    return words[-np.intp(words.ctypes.data // 4) % WORDS :]
+    room = np.empty((count + 1) * WIDTH, np.uint8)
+    return room[-np.intp(room.ctypes.data) % WIDTH :]
 
 
 @compiled
 def _insert(sets: np.ndarray, index: int, row: int) -> None:
-    sets[np.uintp(index * WORDS + row // WORD)] |= 1 << row % WORD
+    sets[np.uintp(index * WIDTH + row % WIDTH)] |= 1 << row // WIDTH
 
 
 @compiled
 def _compare(
     cut_starts: np.ndarray,
+    level_starts: np.ndarray,
+    levels: np.ndarray,
     cuts: np.ndarray,
     rows: np.ndarray,
     set_of_cut: np.ndarray,
@@ -168,29 +199,25 @@ def _compare(
     first = 0
     for feature in range(rows.shape[1]):
         start, end = cut_starts[feature], cut_starts[feature + 1]
+        if end - start == 1:  # No split uses this feature.
+            continue
+        has_gaps = False
         for row in range(len(rows)):
-            column[row] = rows[row, feature]
-        _rank(cuts[start:end], column, ranks)
+            x = rows[row, feature]
+            column[row], ranks[row] = x, 0
+            has_gaps |= math.isnan(x)
+        for level in range(level_starts[feature], level_starts[feature + 1]):
+            offset = levels[level]
+            for row in range(len(rows)):
+                passed = FAN_OUT * ranks[row]
+                ranks[row] = passed + count_below(cuts, offset + passed, column[row])
         store(missing, 2 * feature, no_rows())
         store(missing, 2 * feature + 1, no_rows())
-        for row in range(len(rows)):
+        for row in range(len(rows) if has_gaps else 0):
             if math.isnan(column[row]):
                 ranks[row] = end - start - 1
                 _insert(missing, 2 * feature + 1, row)
         first = _collect(ranks, set_of_cut[start:end], at_most, first)
-
-
-@compiled
-def _rank(cuts: np.ndarray, column: np.ndarray, ranks: np.ndarray) -> None:
-    """Counts the cuts below each row: a binary search with no branch, one step for all rows and then the next."""
-    for row in range(len(column)):
-        ranks[row] = 0
-    last = np.uint32(len(cuts) - 1)
-    for shift in range(math.frexp(float(last))[1] - 1, -1, -1):
-        ahead = np.uint32((1 << shift) - 1)
-        for row in range(len(column)):
-            probe = min(np.uint32(ranks[row] + ahead), last)
-            ranks[row] += np.uint32(cuts[probe] < column[row]) << np.uint32(shift)
 
 
 @compiled
@@ -221,12 +248,18 @@ def _collect(ranks: np.ndarray, set_of_cut: np.ndarray, at_most: np.ndarray, fir
 
 @compiled
 def _descend(
-    splits: np.ndarray, set_of_cut: np.ndarray, at_most: np.ndarray, missing: np.ndarray, reached: np.ndarray
+    splits: np.ndarray,
+    start: int,
+    end: int,
+    set_of_cut: np.ndarray,
+    at_most: np.ndarray,
+    missing: np.ndarray,
+    reached: np.ndarray,
 ) -> None:
     """Finds the rows that reach each node of one tree."""
     store(reached, 0, all_rows())
-    for index in range(len(splits)):
-        split = splits[index]
+    for index in range(end - start):
+        split = splits[np.uintp(start + index)]
         here = load(reached, split["node"])
         left = here & (load(at_most, set_of_cut[split["cut"]]) | load(missing, split["column"]))
         store(reached, 2 * index + 1, left)
@@ -234,22 +267,33 @@ def _descend(
 
 
 @compiled
-def _read_codes(leaves: np.ndarray, n_codes: int, reached: np.ndarray, at_least: np.ndarray, codes: np.ndarray) -> None:
-    """Finds the code of each row's leaf in one tree, one bit of all the codes at a time."""
+def _find_planes(
+    leaves: np.ndarray, start: int, end: int, reached: np.ndarray, at_least: np.ndarray, planes: np.ndarray
+) -> None:
+    """For each bit of a code, finds the rows whose leaf in one part has it."""
     so_far = no_rows()
-    for leaf in leaves:
+    for index in range(start, end):
+        leaf = leaves[np.uintp(index)]
         so_far = so_far | load(reached, leaf["node"])
         store(at_least, leaf["code"], so_far)
 
-    for row in range(len(codes)):
-        codes[row] = 0
-    bit = 1
-    while bit < n_codes:
-        # A code has this bit if it is at least as large as an odd number of the bit's multiples.
-        with_bit = no_rows()
-        for multiple in range(bit, n_codes, bit):
+    # A code has a bit if it is at least as large as an odd number of the bit's multiples.
+    # The even multiples are those of the next higher bit.
+    highest = np.intp(leaves[np.uintp(start)]["code"]) if end > start else 0
+    with_bit = no_rows()
+    for bit in range(7, -1, -1):
+        multiple = 1 << bit
+        while multiple <= highest:
             with_bit = with_bit ^ load(at_least, multiple)
-        store(at_least, 0, with_bit)  # No leaf here has code 0, so that set is free.
-        for word in range((len(codes) + WORD - 1) // WORD):
-            set_bit(codes, word, at_least[word], bit)
-        bit *= 2
+            multiple += 2 << bit
+        store(planes, bit, with_bit)
+
+
+@compiled
+def _add(values: np.ndarray, starts: np.ndarray, first: int, codes: np.ndarray, totals: np.ndarray) -> None:
+    """Adds the four parts of a group in order, with each row's total held in a register."""
+    a, b = values[starts[first] :], values[starts[first + 1] :]
+    c, d = values[starts[first + 2] :], values[starts[first + 3] :]
+    for row in range(len(totals)):
+        total = totals[row] + a[codes[row]] + b[codes[row + BLOCK]]
+        totals[row] = total + c[codes[row + 2 * BLOCK]] + d[codes[row + 3 * BLOCK]]

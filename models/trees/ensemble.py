@@ -38,7 +38,8 @@ class Ensemble:
         return saved_arrays(Converted(nodes, self.n_features, self.feature_names))
 
     def _rows(self, X: Any) -> np.ndarray:
-        rows = X if type(X) is np.ndarray and X.dtype == self.dtype else self._as_numbers(X)
+        is_exact = type(X) is np.ndarray and (X.dtype == self.dtype or X.dtype == np.float32)
+        rows = X if is_exact else self._as_numbers(X)
         if rows.shape == (0,):
             rows = rows.reshape(0, self.n_features)
         if rows.ndim != 2 or rows.shape[1] != self.n_features:
@@ -46,9 +47,9 @@ class Ensemble:
         if np.count_nonzero(np.isinf(rows)):
             row, feature = np.argwhere(np.isinf(rows))[0]
             name = self.feature_names[feature] if self.feature_names else feature
-            raise TauwatchError(f"In row {row}, feature {name} is infinite or too large for {rows.dtype}.")
+            raise TauwatchError(f"In row {row}, feature {name} is infinite or too large for {np.dtype(self.dtype)}.")
         # numba compiles once for read-only arrays and once for writable ones, unless it only ever sees one kind.
-        rows = np.ascontiguousarray(rows).view()
+        rows = np.ascontiguousarray(rows, self.dtype).view()
         rows.setflags(write=False)
         return rows
 

@@ -16,9 +16,11 @@ from .unions import tabulate
 
 # Rough nanoseconds. Only their ratios matter, and only for batches on which the two kernels nearly tie.
 TRAVERSAL_PER_STEP = 2.0
-BITVECTOR_PER_NODE_AND_BLOCK = 0.8
-BITVECTOR_PER_TREE_AND_ROW = 0.7
-BITVECTOR_PER_FEATURE_AND_ROW = 4.0
+BITVECTOR_PER_NODE_AND_BLOCK = 0.7
+BITVECTOR_PER_EDGE_AND_BLOCK = 0.7
+BITVECTOR_PER_TREE_AND_BLOCK = 30.0
+BITVECTOR_PER_TREE_AND_ROW = 0.3
+BITVECTOR_PER_FEATURE_AND_ROW = 3.0
 
 NO_MOVES = np.empty((0, 0))
 ZERO = np.float64(0)
@@ -42,7 +44,11 @@ class Kernel:
             - BITVECTOR_PER_TREE_AND_ROW * len(nodes.roots)
             - BITVECTOR_PER_FEATURE_AND_ROW * n_features
         )
-        per_block = BITVECTOR_PER_NODE_AND_BLOCK * len(nodes.value)
+        per_block = (
+            BITVECTOR_PER_NODE_AND_BLOCK * len(nodes.value)
+            + BITVECTOR_PER_EDGE_AND_BLOCK * len(plan.unions.edges)
+            + BITVECTOR_PER_TREE_AND_BLOCK * len(nodes.roots)
+        )
         self._bitvector_from = per_block / saved_per_row if saved_per_row * BLOCK > per_block else math.inf
 
     @cached_property

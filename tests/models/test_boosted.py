@@ -156,3 +156,178 @@ def test_scores_are_those_of_gradient_boosting(options):
     model = BoostedTrees.from_estimator(classifier)
     rows = np.nan_to_num(probes(model, rows)).clip(-1e30, 1e30)
     assert_scores(model, rows, classifier.predict_proba(rows)[:, 1])
+
+
+def test_xgboosts_classifier_has_probabilities_even_with_a_custom_objective():
+    classifier = xgb(objective=squared_error).fit(ROWS, LABELS)
+    assert_scores(BoostedTrees.from_estimator(classifier), ROWS, classifier.predict_proba(ROWS)[:, 1])
+
+
+def test_a_thousand_trees_are_added_as_xgboost_adds_them():
+    rows, labels = table(2, n_rows=200)
+    classifier = xgb(n_estimators=1000, max_depth=2, min_child_weight=0).fit(rows, labels)
+    model, rows = BoostedTrees.from_estimator(classifier), table(3, n_rows=600)[0]
+    assert_scores(model, rows, classifier.predict_proba(rows)[:, 1])
+    assert np.array_equal(model._kernel.totals(model._rows(rows)), classifier.predict(rows, output_margin=True))
+
+
+@pytest.mark.parametrize("parallel", [1, 2])
+def test_xgboost_stops_early_as_its_own_predict_does(parallel, tmp_path, caplog):
+    (rows, labels), held_out = table(4), table(5)
+    classifier = xgb(n_estimators=60, early_stopping_rounds=3, num_parallel_tree=parallel)
+    booster = classifier.fit(rows, labels, eval_set=[held_out], verbose=False).get_booster()
+    assert classifier.best_iteration + 1 < booster.num_boosted_rounds()
+    for saver, expected in [
+        (classifier, classifier.predict_proba(rows)[:, 1]),
+        (booster, booster.inplace_predict(rows)),
+    ]:
+        assert not caplog.text
+        assert_scores(BoostedTrees.from_estimator(saver), rows, expected)
+        for path in (tmp_path / "model.json", tmp_path / "model.ubj"):
+            saver.save_model(path)
+            assert_scores(BoostedTrees.from_file(path), rows, expected)
+    assert f"booster[:{classifier.best_iteration + 1}]" in caplog.text
+
+
+def test_lightgbm_stops_early_as_its_own_predict_does(tmp_path):
+    (rows, labels), held_out = table(4), table(5)
+    booster = lightgbm.train(
+        {"objective": "binary", "learning_rate": 0.5, "early_stopping_round": 3, "verbose": -1},
+        lightgbm.Dataset(rows, labels),
+        valid_sets=[lightgbm.Dataset(*held_out)],
+        keep_training_booster=True,
+    )
+    booster.save_model(tmp_path / "model.txt")
+    for model in (BoostedTrees.from_estimator(booster), BoostedTrees.from_file(tmp_path / "model.txt")):
+        assert model.n_trees == booster.best_iteration < booster.num_trees()
+        assert_scores(model, rows, booster.predict(rows))
+
+
+def shop_table():
+    random = np.random.default_rng(6)
+    frame = pd.DataFrame(
+        {
+            "paid amount": random.lognormal(3, 1, 600).round(2),
+            "only": pd.Categorical(["one"] * 600),
+            "tier": pd.Categorical(random.choice(["low", "mid", "top"], 600), ["top", "low", "mid"], ordered=True),
+            "flag": random.integers(0, 2, 600),
+            "town": pd.Categorical(random.choice(["Zürich", "Oslo", "a b", None], 600), ["Zürich", "a b", "Oslo"]),
+            "mcc": pd.Categorical(random.choice([5411, 742, 7995], 600)),
+        }
+    )
+    risk = (frame["tier"] == "low") * 1.0 + frame["flag"] + (frame["town"] == "Oslo") + (frame["mcc"] == 742)
+    return frame, (risk + np.log(frame["paid amount"]) > 5).astype(int)
+
+
+@pytest.mark.parametrize("make", [lgbm, lambda: xgb(enable_categorical=True), HistGradientBoostingClassifier])
+def test_the_labels_of_pandas_categories_give_the_codes_that_the_library_uses(make):
+    frame, labels = shop_table()
+    classifier = make().fit(frame, labels)
+    model = BoostedTrees.from_arrays(BoostedTrees.from_estimator(classifier).arrays())
+    assert [name.replace("_", " ") for name in model.feature_names] == list(frame)
+    assert list(model.categories) == [1, 2, 4, 5]
+    coded = frame.copy()
+    for feature, known in model.categories.items():
+        name = frame.columns[feature]
+        coded[name] = [known.index(str(value)) if value == value else np.nan for value in frame[name].tolist()]
+    assert_scores(model, coded.to_numpy(float), classifier.predict_proba(frame)[:, 1])
+
+
+def test_lightgbms_lists_skip_a_column_of_codes_and_are_refused_where_two_columns_fit():
+    frame, labels = shop_table()
+    frame = frame[["flag", "town"]].copy()
+    model = BoostedTrees.from_estimator(lgbm().fit(frame, labels, categorical_feature=["flag", "town"]))
+    assert model.categories == {0: None, 1: ("Zürich", "a b", "Oslo")}
+    frame["flag"] = np.arange(600) % 3
+    with pytest.raises(TauwatchError, match="which of flag, town was a pandas category"):
+        BoostedTrees.from_estimator(lgbm().fit(frame, labels, categorical_feature=["flag", "town"]))
+
+
+def test_contributions_keep_the_signs_and_ratios_of_the_log_odds():
+    rows, labels = table(7)
+    classifier = lgbm(num_leaves=2, n_estimators=30).fit(rows, labels)
+    # For stumps, the changes along the paths are the Shapley values.
+    shapley = classifier.predict(rows, pred_contrib=True)
+    model = BoostedTrees.from_estimator(classifier)
+    assert model.base_rate == pytest.approx(1 / (1 + np.exp(-shapley[0, -1])))
+    slope = (model.score(rows) - model.base_rate) / shapley[:, :-1].sum(axis=1)
+    assert slope.min() > 0
+    np.testing.assert_allclose(model.contributions(rows), shapley[:, :-1] * slope[:, None], atol=1e-9)
+
+
+READERS = [
+    (Forest.from_sklearn, lambda: RandomForestClassifier(3, random_state=0)),
+    (BoostedTrees.from_estimator, lgbm),
+    (BoostedTrees.from_estimator, lambda: HistGradientBoostingClassifier(max_iter=3)),
+]
+
+
+@pytest.mark.parametrize(("read", "make"), READERS)
+@pytest.mark.parametrize(
+    ("legitimate", "fraud", "fraud_values"),
+    [
+        ("legit", "fraud", ()),
+        ("No", "Yes", ()),
+        (False, True, ()),
+        (-1, 1, ()),
+        (0.0, 1.0, ("bad",)),
+        ("good", "bad", ("BAD", "stolen")),
+        (1, 0, ("0",)),
+    ],
+)
+def test_the_fraud_class_is_found_by_its_label(read, make, legitimate, fraud, fraud_values):
+    rows, labels = table(8, n_rows=100)
+    classifier = make().fit(rows, np.where(labels, fraud, legitimate))
+    expected = classifier.predict_proba(rows)[:, list(classifier.classes_).index(fraud)]
+    model = read(classifier, fraud_values)
+    assert model.score(rows) == pytest.approx(expected, abs=1e-12)
+    assert model.contributions(rows).sum(axis=1) + model.base_rate == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("read", "make"), READERS)
+@pytest.mark.parametrize(
+    ("classes", "fraud_values"),
+    [(("a", "b"), ()), ((1, 2), ()), (("chargeback", "fraud"), ()), (("a", "b"), ("a", "b"))],
+)
+def test_an_ambiguous_fraud_class_is_refused(read, make, classes, fraud_values):
+    rows, labels = table(8, n_rows=100)
+    with pytest.raises(TauwatchError, match=f"Which class is fraud, {classes[0]!r} or {classes[1]!r}"):
+        read(make().fit(rows, np.where(labels, *classes)), fraud_values)
+
+
+def squared_error(labels, margins):
+    return margins - labels, np.ones(len(labels))
+
+
+ROWS, LABELS = table(9, missing=0, n_rows=100)
+THREE, TWO_TARGETS = np.arange(100) % 3, np.column_stack([LABELS, 1 - LABELS])
+
+
+@pytest.mark.parametrize(
+    ("fit", "cause"),
+    [
+        (lgbm, "not fitted"),
+        (xgb, "not fitted"),
+        (HistGradientBoostingClassifier, "not fitted"),
+        (lambda: lgbm().fit(ROWS, THREE), "two classes.*has 3"),
+        (lambda: lgbm().fit(ROWS, THREE).booster_, "multiclass"),
+        (lambda: lgbm(objective=squared_error).fit(ROWS, LABELS), "objective is custom"),
+        (lambda: lgbm(objective="regression").fit(ROWS, LABELS), "objective is regression"),
+        (lambda: lgbm(objective="cross_entropy_lambda").fit(ROWS, LABELS), "objective is cross_entropy_lambda"),
+        (lambda: lgbm(linear_tree=True).fit(ROWS, LABELS), "linear trees"),
+        (lambda: lgbm(pred_early_stop=True).fit(ROWS, LABELS), "pred_early_stop"),
+        (lambda: lightgbm.LGBMRanker(n_estimators=2, verbose=-1).fit(ROWS, LABELS, group=[100]).booster_, "lambdarank"),
+        (lambda: xgb().fit(ROWS, THREE).get_booster(), "multiclass"),
+        (lambda: xgb(booster="gblinear").fit(ROWS, LABELS), "gblinear"),
+        (lambda: xgb(objective="binary:logitraw").fit(ROWS, LABELS), "objective is binary:logitraw"),
+        (lambda: xgboost.train({}, xgboost.DMatrix(ROWS, LABELS), 1, obj=lambda *_: (LABELS, THREE)), "custom"),
+        (lambda: xgb(multi_strategy="multi_output_tree").fit(ROWS, TWO_TARGETS), "vector leaves"),
+        (lambda: xgboost.XGBRegressor(n_estimators=2).fit(ROWS, LABELS), "not a XGBRegressor"),
+        (lambda: xgboost.XGBRegressor(n_estimators=2).fit(ROWS, LABELS).get_booster(), "reg:squarederror"),
+        (lambda: GradientBoostingClassifier(n_estimators=2, init=lgbm()).fit(ROWS, LABELS), "another estimator"),
+        (RandomForestClassifier, "not a RandomForestClassifier"),
+    ],
+)
+def test_what_cannot_be_reproduced_is_refused_by_name(fit, cause):
+    with pytest.raises(TauwatchError, match=cause):
+        BoostedTrees.from_estimator(fit())

@@ -13,7 +13,7 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
 from tauwatch.models.trees import kernel
 from tauwatch.models.trees.forest import Forest
-from tauwatch.models.trees.nodes import read_nodes
+from tauwatch.models.trees.nodes import Nodes, read_nodes
 from tauwatch.models.trees.traversal_plan import plan_traversal
 
 LARGEST = np.finfo(np.float32).max
@@ -85,6 +85,23 @@ def test_more_cuts_than_rows_in_a_block_and_hundreds_of_leaf_values():
     classifier.fit(rows, random.random(10_000) < 0.5, sample_weight=random.random(10_000))
     assert len(np.unique(classifier.estimators_[0].tree_.value[:, 0, 1])) > 1000
     assert_both_kernels_match(classifier, rows[:2000])
+
+
+@pytest.mark.parametrize("n_splits", [14, 15, 16, 254, 255, 256, 510, 511, 4095, 4096])
+def test_counts_of_cuts_and_leaf_values_that_just_fill_a_search_level_or_a_byte(n_splits):
+    cuts = np.arange(n_splits, dtype=np.float32)
+    shares = np.random.default_rng(n_splits).random(n_splits + 1)
+    splits = 2 * np.arange(n_splits)  # One chain, with a leaf to the left of each split.
+    feature, left, right = np.full((3, 2 * n_splits + 1), -1, np.int32)
+    feature[splits], left[splits], right[splits] = 0, splits + 1, splits + 2
+    threshold, value = np.zeros(len(left), np.float32), np.zeros(len(left))
+    threshold[splits], value[feature < 0] = cuts, shares
+    nodes = Nodes(np.zeros(1, np.int32), feature, threshold, np.zeros(len(left), bool), left, right, value)
+    rows = np.append(cuts, [n_splits, np.nan]).astype(np.float32)[:, None]
+    rows.setflags(write=False)
+    swept = kernel.Kernel(nodes, 1)
+    swept._bitvector_from = 0
+    assert swept.totals(rows).tolist() == [*shares, shares[-1]]
 
 
 @pytest.fixture(scope="module")

@@ -18,8 +18,8 @@ NOTHING_IS_MISSING, ZERO_IS_MISSING = 0, 1
 
 
 def convert_boosted(text: str) -> Boosted:
-    body, ended, footer = text.replace("\r\n", "\n").partition("\nend of trees")
-    if not ended or ("\nparameters:" in footer and "\nend of parameters" not in footer):
+    body, _, footer = text.replace("\r\n", "\n").partition("\nend of trees")
+    if not re.search(r"\nend of (parameters|parser)\s*\Z|\npandas_categorical:", footer):
         raise ValueError("it is cut short")
     header, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
     scale = _sigmoid(header)
@@ -39,7 +39,7 @@ def convert_boosted(text: str) -> Boosted:
 
 
 def _fields(block: str) -> dict[str, str]:
-    return dict(line.partition("=")[::2] for line in block.split("\n"))
+    return {name: value for name, _, value in (line.partition("=") for line in block.split("\n"))}
 
 
 def _sigmoid(header: dict[str, str]) -> float:
