@@ -26,6 +26,7 @@ MOST_UNPUBLISHED = 20_000
 """With this many decisions in hand, a scorer waits."""
 TAKEOVER_SECONDS = 5.0
 _FLUSH_SECONDS = 5.0
+_BROKEN_SECONDS = 60.0
 _CLOSING_SECONDS = 15.0
 _ROUND_SECONDS = 0.5
 _PARTITIONS = 4
@@ -53,7 +54,7 @@ class Publisher(Closing):
         """How many decisions are in hand, and how many of the first entries the producer has."""
         self._acknowledged: list[bytes] = []
         self._producer: Producer | None = None
-        self._known = Topic("", 0)
+        self._known, self._waiting_since = Topic("", 0), 0.0
         self._trouble = ""
         self.failure: Exception | None = None
         """What has ended the thread."""
@@ -86,7 +87,9 @@ class Publisher(Closing):
             self._changed.notify_all()
         self._thread.join(_FLUSH_SECONDS)
         if self._decisions:
-            log.warning("Decisions that Kafka has not taken stay in Redis, for the next scorer: %s", self._decisions)
+            log.warning(
+                "Decisions that Kafka has not taken stay in Redis, for the next scorer: %s", f"{self._decisions:,}"
+            )
 
     def raise_if_unfinished(self) -> None:
         """After `close`."""
@@ -132,6 +135,7 @@ class Publisher(Closing):
             self._producer = self._kafka.producer()
         with self._changed:
             self._changed.wait_for(lambda: self._in_hand or self._closed.is_set(), _ROUND_SECONDS)
+            self._waiting_since = self._waiting_since if self._sent else time.monotonic()
             unsent, self._sent = self._in_hand[self._sent :], len(self._in_hand)
         if not self._sent:
             return
@@ -145,13 +149,15 @@ class Publisher(Closing):
             self._changed.notify_all()
 
     def _flush(self, producer: Producer) -> None:
-        """A client that has dropped a record, or whose topic is gone, gives way to a new one."""
+        """A client that has dropped a record, has long been silent, or whose topic is gone, gives way to a new one."""
         try:
             producer.flush(_FLUSH_SECONDS)
         except RecordsDropped as dropped:
             self._drop_producer()
             raise dropped.outage from None
         except ServerUnavailable:
+            if time.monotonic() - self._waiting_since > _BROKEN_SECONDS:
+                self._drop_producer()
             with suppress(ServerUnavailable):
                 if not ((found := self._kafka.describe(self._topic)) and found.has_id(self._known.id)):
                     log.warning("Topic %s was deleted, and with it the decisions published so far", self._topic)

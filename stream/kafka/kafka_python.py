@@ -3,6 +3,7 @@
 # pyright ships stubs of kafka-python 2, which hide what version 3 added.
 # pyright: reportAttributeAccessIssue=false
 
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -106,7 +107,11 @@ def _ours(error: BaseException, servers: str) -> TauwatchError:
         return OffsetGap(cause)
     if isinstance(error, _MISCONFIGURED):
         return KafkaRefusal(servers, cause)
-    return by_code(servers, error.errno if isinstance(error, errors.BrokerResponseError) else None, cause)
+    if isinstance(error, errors.BrokerResponseError):
+        return by_code(servers, error.errno, cause)
+    # Its producer only quotes some of a broker's errors, such as the refusal of an id to one that may write nowhere.
+    quoted = re.search(r"Unexpected error in \w+: \[Error (\d+)\]", cause)
+    return by_code(servers, int(quoted[1]) if quoted else None, cause)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from kafka import errors
 from kafka.partitioner import murmur2
 
 from support.cards import encoded
@@ -19,6 +20,7 @@ from tauwatch.consumer.scoring.dead_letter_retry import retry_dead_letters
 from tauwatch.domain import ServerUnavailable, TauwatchError
 from tauwatch.models import Scorer
 from tauwatch.stream.health import problems
+from tauwatch.stream.kafka import kafka_python
 from tauwatch.stream.kafka.errors import KafkaRefusal, KafkaUnavailable
 from tauwatch.stream.kafka.memory import MemoryBroker
 from tauwatch.stream.redis.client import Store
@@ -228,6 +230,23 @@ def test_a_refusal_ends_the_scorer_unless_decisions_are_turned_off(publishing, r
     assert publishing.scored() == ROWS
     consume(publishing)
     assert len(publishing.published()) == decided > 0
+
+
+def test_a_refusal_that_kafka_python_only_quotes_is_no_outage():
+    with pytest.raises(KafkaRefusal), kafka_python._translated("there"):
+        raise errors.KafkaError(
+            f"Unexpected error in InitProducerIdResponse: {errors.ClusterAuthorizationFailedError()}"
+        )
+
+
+def test_a_client_that_stays_silent_is_replaced(publishing, records, scores, monkeypatch):
+    monkeypatch.setattr(publisher, "_BROKEN_SECONDS", 0.1)
+    publishing.send(records)
+    with publishing.scorer() as scorer:
+        with failing(publishing, KafkaUnavailable("there", "it hangs")):
+            step_until(lambda: publishing.scored() == ROWS, scorer)
+        drain(scorer)
+    publishing.assert_decided(scores)
 
 
 @both_clients
