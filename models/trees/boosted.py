@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike, NDArray
 
+from .convert.classes import fraud_class
 from .convert.sources import convert_estimator, convert_file
 from .convert.trees import Boosted
 from .ensemble import Ensemble, as_array, saved_arrays
@@ -49,9 +50,12 @@ class BoostedTrees(Ensemble):
         """The score before any feature is looked at: that of the mean log-odds in training."""
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        """From a LightGBM text model, or XGBoost's JSON or UBJ. It needs neither library, and loads no pickle."""
-        return cls._from_converted(convert_file(Path(path)))
+    def from_file(cls, path: str | os.PathLike[str], fraud_values: Sequence[Any] = ()) -> Self:
+        """From a LightGBM text model, or XGBoost's JSON or UBJ. It needs neither library, and loads no pickle.
+
+        A file's classes are 0 and 1. Fraud is 1, unless `fraud_values` names 0.
+        """
+        return cls._from_converted(convert_file(Path(path)), fraud_class([0, 1], fraud_values))
 
     @classmethod
     def from_estimator(cls, model: Any, fraud_values: Sequence[Any] = ()) -> Self:
@@ -59,15 +63,15 @@ class BoostedTrees(Ensemble):
 
         `fraud_values` names the class that is fraud, where the labels do not make it plain.
         """
-        (converted, boosting), fraud = convert_estimator(model, fraud_values)
+        return cls._from_converted(*convert_estimator(model, fraud_values))
+
+    @classmethod
+    def _from_converted(cls, boosted: Boosted, fraud: int) -> Self:
+        converted, boosting = boosted
         if fraud == 0:
             converted.arrays["value"] *= -1
             boosting = replace(boosting, start=-boosting.start)
-        return cls._from_converted((converted, boosting))
-
-    @classmethod
-    def _from_converted(cls, boosted: Boosted) -> Self:
-        return cls(saved_arrays(boosted[0]) | {"boosting": as_array(boosted[1])})
+        return cls(saved_arrays(converted) | {"boosting": as_array(boosting)})
 
     def arrays(self) -> dict[str, np.ndarray]:
         bounds = {name: array.copy() for name, array in self._bounds._asdict().items()}

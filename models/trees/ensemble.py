@@ -79,4 +79,7 @@ def saved_arrays(model: Converted) -> dict[str, np.ndarray]:
 
 def as_array(value: Any) -> np.ndarray:
     """The inverse of `read_json`."""
-    return np.frombuffer(msgspec.json.encode(value), np.uint8)
+    try:
+        return np.frombuffer(msgspec.json.encode(value), np.uint8)
+    except UnicodeEncodeError:
+        refuse("a name or a label is not Unicode text")

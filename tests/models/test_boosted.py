@@ -318,6 +318,7 @@ THREE, TWO_TARGETS = np.arange(100) % 3, np.column_stack([LABELS, 1 - LABELS])
         (lambda: lgbm(pred_early_stop=True).fit(ROWS, LABELS), "pred_early_stop"),
         (lambda: lightgbm.LGBMRanker(n_estimators=2, verbose=-1).fit(ROWS, LABELS, group=[100]).booster_, "lambdarank"),
         (lambda: xgb().fit(ROWS, THREE).get_booster(), "multiclass"),
+        (lambda: xgb(base_score=1e-8).fit(ROWS, LABELS), "base_score is 1e-08"),
         (lambda: xgb(booster="gblinear").fit(ROWS, LABELS), "gblinear"),
         (lambda: xgb(objective="binary:logitraw").fit(ROWS, LABELS), "objective is binary:logitraw"),
         (lambda: xgboost.train({}, xgboost.DMatrix(ROWS, LABELS), 1, obj=lambda *_: (LABELS, THREE)), "custom"),

@@ -58,6 +58,22 @@ def test_a_file_is_told_by_its_content(fitted, saved, read, kind):
         assert model.score(ROWS) == pytest.approx(fitted[kind].predict_proba(FRAME)[:, 1], abs=1e-6)
 
 
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_file_is_inverted_where_0_is_fraud(fitted, saved, tmp_path, kind):
+    (tmp_path / "model").write_bytes(saved[kind])
+    model = BoostedTrees.from_file(tmp_path / "model", fraud_values=("0",))
+    assert model.score(ROWS) == pytest.approx(fitted[kind].predict_proba(FRAME)[:, 0], abs=1e-6)
+
+
+def test_labels_that_an_older_xgboost_cut_short_are_refused(saved, read):
+    document = json.loads(saved["json"]) | {"version": [3, 3, 0]}
+    assert read(json.dumps(document).encode()).categories == {1: tuple("abcdef")}
+    # How it saves a, b, c, d, é and f.
+    document["learner"]["gradient_booster"]["model"]["cats"]["enc"][1]["values"] = [97, 98, 99, 100, -61, -87]
+    with pytest.raises(TauwatchError, match="not ASCII"):
+        read(json.dumps(document).encode())
+
+
 def test_files_are_read_without_either_library(saved, tmp_path):
     for kind, data in saved.items():
         (tmp_path / kind).write_bytes(data)

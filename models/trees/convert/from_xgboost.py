@@ -13,6 +13,8 @@ from .trees import Boosted, Converted, Tree, cannot_reproduce, category_edges, j
 
 LIBRARY = "XGBoost"
 LOGISTIC = ("binary:logistic", "reg:logistic")
+CLIPPED = 1e-6
+"""Newer versions move a base score that is nearer than this to 0 or 1."""
 # XGBoost keeps its leaves in float32, so a pure one comes back a few steps away from 1.
 ROUNDING = 1e-5
 NOT_A_FOREST = (
@@ -23,17 +25,17 @@ NOT_A_FOREST = (
 log = logging.getLogger(__name__)
 
 
-def read_learner(booster: Any) -> dict[str, Any]:
+def read_document(booster: Any) -> dict[str, Any]:
     if not hasattr(booster, "save_raw"):
         raise TauwatchError(f"Expected an xgboost.Booster (see get_booster()), not a {type(booster).__name__}.")
     try:
-        return json.loads(booster.save_raw("json"))["learner"]
+        return json.loads(booster.save_raw("json"))
     except ValueError as error:
         raise TauwatchError("The XGBoost model cannot be read. Is it fitted?") from error
 
 
 def convert_forest(booster: Any) -> Converted:
-    learner = read_learner(booster)
+    learner = read_document(booster)["learner"]
     settings = learner["learner_model_param"]
     if (kind := learner["gradient_booster"]["name"]) != "gbtree":
         raise TauwatchError(NOT_A_FOREST.format(f"its booster is {kind}"))
@@ -57,8 +59,9 @@ def convert_forest(booster: Any) -> Converted:
     return _converted(learner, trees)
 
 
-def convert_boosted(learner: dict[str, Any], *, stop_early: bool, missing: float | None = None) -> Boosted:
+def convert_boosted(document: dict[str, Any], *, stop_early: bool, missing: float | None = None) -> Boosted:
     """A classifier's `predict` stops at the best iteration, and a Booster's does not."""
+    learner = document["learner"]
     _check_supported(learner)
     outer = learner["gradient_booster"]
     model = outer.get("gbtree", outer)["model"]
@@ -69,8 +72,11 @@ def convert_boosted(learner: dict[str, Any], *, stop_early: bool, missing: float
     if missing is not None and np.isfinite(marker := np.float32(missing)):
         for tree in trees:
             tree.treat_as_missing(np.flatnonzero(tree.left != LEAF).tolist(), marker, marker)
-    start = -np.log(float(1 / _base_score(learner) - 1))
-    boosting = Boosting(LIBRARY, float(np.float32(start)), _categories(learner, model), adds_in_float32=True)
+    if not CLIPPED <= (base_score := _base_score(learner)) <= 1 - CLIPPED:
+        cannot_reproduce(LIBRARY, f"its base_score is {base_score:g}, which not all versions of XGBoost read alike")
+    start = -np.log(float(1 / base_score - 1))
+    categories = _categories(learner, model, document["version"])
+    boosting = Boosting(LIBRARY, float(np.float32(start)), categories, adds_in_float32=True)
     return _converted(learner, trees), boosting
 
 
@@ -142,14 +148,22 @@ def _tree(saved: dict[str, Any]) -> Tree:
     return tree
 
 
-def _categories(learner: dict[str, Any], model: dict[str, Any]) -> dict[int, tuple[str, ...] | None]:
+def _categories(
+    learner: dict[str, Any], model: dict[str, Any], version: list[int]
+) -> dict[int, tuple[str, ...] | None]:
     declared = {feature for feature, kind in enumerate(learner.get("feature_types", ())) if kind == "c"}
     encodings = model.get("cats", {}).get("enc")
-    return {feature: _labels(encodings[feature]) or None if encodings else None for feature in sorted(declared)}
+    return {
+        feature: _labels(encodings[feature], version) or None if encodings else None for feature in sorted(declared)
+    }
 
 
-def _labels(encoding: dict[str, Any]) -> tuple[str, ...]:
+def _labels(encoding: dict[str, Any], version: list[int]) -> tuple[str, ...]:
     if "offsets" not in encoding:
         return labels(encoding["values"])
     text = bytes(byte % 256 for byte in encoding["values"])
+    if version < [3, 4] and not text.isascii():  # It took the labels' characters for bytes.
+        cannot_reproduce(
+            LIBRARY, "before 3.4, XGBoost cut short the category labels that are not ASCII. Fit it with 3.4 or later"
+        )
     return labels(text[start:end].decode() for start, end in pairwise(encoding["offsets"]))

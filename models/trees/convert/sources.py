@@ -62,10 +62,10 @@ def convert_file(path: Path) -> Boosted:
 
 def _convert_document(path: Path, data: bytes) -> Boosted:
     document = ubjson.decode(data) if re.match(rb"\{[iUIlL]", data) else json.loads(data)
-    learner = document.get("Model", document).get("learner", {})
+    learner = document.get("learner", {})
     if "learner_model_param" not in learner or "learner_train_param" in learner:
         raise TauwatchError(f"{path} is JSON, but not an XGBoost model. {HOW_TO_SAVE}.")
-    return from_xgboost.convert_boosted(learner, stop_early="scikit_learn" in learner.get("attributes", {}))
+    return from_xgboost.convert_boosted(document, stop_early="scikit_learn" in learner.get("attributes", {}))
 
 
 def convert_estimator(model: Any, fraud_values: Sequence[Any]) -> tuple[Boosted, int]:
@@ -89,8 +89,8 @@ def _lightgbm_classifier(model: Any) -> Boosted:
 def _xgboost_classifier(model: Any) -> Boosted:
     if not model.__sklearn_is_fitted__():
         raise TauwatchError(f"The {type(model).__name__} is not fitted: call its fit() first.")
-    learner = from_xgboost.read_learner(model.get_booster())
-    return from_xgboost.convert_boosted(learner, stop_early=True, missing=model.missing)
+    document = from_xgboost.read_document(model.get_booster())
+    return from_xgboost.convert_boosted(document, stop_early=True, missing=model.missing)
 
 
 CONVERTERS = {
@@ -98,7 +98,7 @@ CONVERTERS = {
     ("lightgbm", "Booster"): lambda booster: from_lightgbm.convert_boosted(booster.model_to_string()),
     ("xgboost", "XGBClassifier"): _xgboost_classifier,
     ("xgboost", "Booster"): lambda booster: from_xgboost.convert_boosted(
-        from_xgboost.read_learner(booster), stop_early=False
+        from_xgboost.read_document(booster), stop_early=False
     ),
     ("sklearn", "HistGradientBoostingClassifier"): from_sklearn.convert_histogram_boosting,
     ("sklearn", "GradientBoostingClassifier"): from_sklearn.convert_gradient_boosting,

@@ -95,7 +95,7 @@ def join(trees: Sequence[Tree], dtype: type[np.floating]) -> dict[str, np.ndarra
     index[kept] = np.arange(len(kept))
     arrays = {name: array[kept] for name, array in nodes.items()}
     arrays |= {"roots": index[roots], "left": index[arrays["left"]], "right": index[arrays["right"]]}
-    bounded = [node for node in kept[~is_leaf[kept]].tolist() if bounds.get(node)]
+    bounded = sorted((node for node in bounds if index[node] != LEAF), key=index.__getitem__)
     return {
         **{name: arrays[name].astype(kind) for name, kind in (DTYPES | {"threshold": dtype}).items()},
         "bound_node": np.array([index[node] for node in bounded for _ in bounds[node]], np.int32),
