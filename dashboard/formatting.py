@@ -16,6 +16,7 @@ _ACTIONS = {
     "set": "Set by hand",
     "apply": "Advice applied",
     "costs": "Costs changed",
+    "decline": "Declines changed",
     "auto": "Moved automatically",
     "rollback": "Rolled back",
     "rollback_model": "Model rolled back",
@@ -76,6 +77,7 @@ class Wording:
         return _UNKNOWN if value is None else share(value)
 
     threshold = staticmethod(threshold_text)
+    thresholds = staticmethod(lambda values: list(map(threshold_text, values)))
     costs = staticmethod(costs_text)
 
     def value(self, value: float | str | None) -> str:

@@ -18,7 +18,7 @@ USUAL_CANDIDATES = (
     0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.23,
     0.26, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995,
 )  # fmt: skip
-"""The thresholds that the monitor prices, on a forest's scores or on risk by amount."""
+"""Thresholds that are worth pricing, on a forest's scores or on risk by amount."""
 
 
 class Action(IntEnum):
@@ -101,14 +101,15 @@ class Policy(Struct, frozen=True):
     """Alerts at or above this are declined. It is on the threshold's scale."""
     on_score: bool = False
     """The threshold applies to the score even if a miss costs its amount, as one that the user brought does."""
-    candidates: tuple[float, ...] = USUAL_CANDIDATES
+    candidate_scores: tuple[float, ...] = USUAL_CANDIDATES
+    """The scores that mean to this model what `USUAL_CANDIDATES` do to a forest."""
 
     def __post_init__(self) -> None:
         low, high = self.bounds
         for value in (self.threshold, self.decline_above):
             if value is not None and not low <= value <= high:
                 raise TauwatchError(f"a threshold lies between {low:g} and {high:g}, and {value:g} does not")
-        if len(self.candidates) != len(USUAL_CANDIDATES):
+        if len(self.candidate_scores) != len(USUAL_CANDIDATES):
             raise TauwatchError(f"a policy has {len(USUAL_CANDIDATES)} candidate thresholds")
 
     @property
@@ -116,9 +117,19 @@ class Policy(Struct, frozen=True):
         return self.costs.by_amount and not self.on_score
 
     @property
+    def declines_all(self) -> bool:
+        """Whether no alert is left for review."""
+        return self.decline_above is not None and self.decline_above <= self.threshold
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """Of a threshold."""
         return (0.0, 1.0) if self.weighs_amounts else self.calibration.bounds
+
+    @property
+    def candidates(self) -> tuple[float, ...]:
+        """The thresholds that the monitor prices."""
+        return USUAL_CANDIDATES if self.weighs_amounts else self.candidate_scores
 
     def risk(self, scores: Floats, amounts: Floats) -> NDArray[np.float64]:
         """What the threshold is compared with.

@@ -78,6 +78,7 @@ class Monitor:
         schema = replace(metadata.schema, timezone=self._settings.timezone or metadata.schema.timezone)
         self._state.deployed, self._deployment = new, deployment
         self._wording = Wording(schema, self._settings.horizon, new.policy.costs)
+        self._hours.use(models)
         self._aggregator.use(deployment)
         self._rates.use(old, new, metadata)
         self._totals.use(schema)

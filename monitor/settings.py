@@ -28,9 +28,9 @@ class MonitorSettings(Struct, frozen=True, kw_only=True, dict=True):
     alert_action: AlertAction = "review"
     """Where an alert declines the payment, no chargeback can follow it."""
     auto: bool = False
-    min_threshold: float = 0.01
-    max_threshold: float = 0.95
-    """With ``min_threshold``, the bounds of automatic moves."""
+    min_threshold: float | None = None
+    max_threshold: float | None = None
+    """With ``min_threshold``, the bounds of automatic moves. None is 0.01 or 0.95, or their like on another scale."""
     timezone: str | None = None
     """For event types and seasons. None takes the bundle's."""
     country: str = "US"
@@ -55,11 +55,10 @@ class MonitorSettings(Struct, frozen=True, kw_only=True, dict=True):
                 f"{format_duration(self.horizon)}: the monitor keeps up to {MAX_HORIZON_BUCKETS:,} buckets, which "
                 f"here last {format_duration(self.bucket_seconds)} each"
             )
-        if not 0 <= self.min_threshold <= self.max_threshold <= 1:
-            raise TauwatchError(
-                "the bounds of the threshold must lie between 0 and 1, the lower one first, "
-                f"not {self.min_threshold:g} and {self.max_threshold:g}"
-            )
+        bounds = [bound for bound in (self.min_threshold, self.max_threshold) if bound is not None]
+        if bounds != sorted(bounds) or not all(map(math.isfinite, bounds)):
+            given = " and ".join(f"{bound:g}" for bound in bounds)
+            raise TauwatchError(f"the bounds of the threshold must be numbers, the lower one first, not {given}")
         if self.timezone is not None:
             zone(self.timezone)
 

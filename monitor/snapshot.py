@@ -203,7 +203,9 @@ class SnapshotBuilder:
             )
         if self.rates.state.checks.alerts_are_stopped:
             notes.append(_STOPPED)
-        elif self.rates.declines and not store.labels()["reviewed"].any():
+        elif (self.rates.declines or self.deployment.active.policy.declines_all) and not store.labels()[
+            "reviewed"
+        ].any():
             notes.append(
                 "Declined payments bring no chargebacks, so the false alerts among them are a guess from their scores, "
                 "and nothing can show that τ is too low. Verdicts on a random sample of alerts would."
@@ -215,5 +217,5 @@ class SnapshotBuilder:
         if shadow is None or not len(traffic := self.aggregator.by["shadow"].traffic(0, self.join.store.end)):
             return None
         counts = self.aggregator.by["shadow"].histogram(int(traffic[0]), int(traffic[-1]) + 1)
-        missed_rate = float(self.rates.validation.fraud_rates[0])
-        return compare(shadow.model, counts, totals.maturity(counts, arrivals), missed_rate, prices, self.now.wording)
+        maturity = totals.maturity(counts, arrivals)
+        return compare(shadow.model, counts, maturity, self.rates.validation, prices, self.now.wording)

@@ -76,16 +76,15 @@ def export(
     present = max(now, checkpoint.marked_time)
     unknown_from = 0.0 if checkpoint.reading.held else present
     complete = snapshot.labels.complete_through
-    declined = checkpoint.alert_action == "decline" or snapshot.labels.alerts_are_declined
+    all_alerts = checkpoint.alert_action == "decline" or snapshot.labels.alerts_are_declined
     frauds, label_times, maturity = labels_for_export(
         past.ids,
         times,
-        np.isin(past.ids, _alerted(store) if declined else []),
+        np.isin(past.ids, _declined(store, all_alerts)),
         labels,
         horizon=checkpoint.horizon,
         as_of=math.inf,
         stats=replace(snapshot.labels, complete_through=unknown_from if complete is None else min(complete, present)),
-        alert_action="decline" if declined else "review",
     )
     missing = {name: count for name in past.table.column_names if (count := past.table[name].null_count)}
     table = past.table.append_column(schema.label_column, from_numpy(frauds.astype(np.int8)))
@@ -105,10 +104,11 @@ def _labels(kafka: Broker, store: Store, checkpoint: Checkpoint, now: float, ski
         return np.concatenate([intake.archived(), *unread])
 
 
-def _alerted(store: Store) -> NDArray[np.uint64]:
+def _declined(store: Store, all_alerts: bool) -> NDArray[np.uint64]:
     """The queue has the newest alerts, and the archive those that it has trimmed."""
-    queued = hash_ids(alert.transaction_id for alert in AlertQueue(store).read())
-    return np.append(queued, read_archive(store).alert_ids())
+    queued = (alert.transaction_id for alert in AlertQueue(store).read() if all_alerts or alert.action == "decline")
+    archive = read_archive(store)
+    return np.concatenate([hash_ids(queued), *(archive.alerts if all_alerts else archive.declined)])
 
 
 def _scored(store: Store, since: float, until: float) -> tuple[NDArray[np.uint64], NDArray[np.uint32]]:

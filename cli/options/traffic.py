@@ -51,8 +51,8 @@ def _chosen(**given: Any) -> dict[str, Any]:
 
 _STEERING = (
     click.option("--auto", is_flag=True, help="Move the threshold without asking, within its bounds."),
-    click.option("--min-threshold", type=float, help="The lowest that --auto may set.  [default: 0.01]"),
-    click.option("--max-threshold", type=float, help="The highest that --auto may set.  [default: 0.95]"),
+    click.option("--min-threshold", type=float, help="The lowest that --auto may set.  [default: 0.01 for a forest]"),
+    click.option("--max-threshold", type=float, help="The highest that --auto may set.  [default: 0.95 for a forest]"),
     click.option("--country", metavar="CODE", help="Whose public holidays count.  [default: US]"),
 )
 steering_options = option_group("chosen", _chosen, *_STEERING)

@@ -150,7 +150,7 @@ class MonitorSession:
                 block = self._noted(entry.id, unpack_block(entry.data))
                 self._monitor.add_block(block)
                 self._heartbeat.count(len(block))
-                self._labels.unsaved.alerts.append(block.ids[block.alerts])
+                self._labels.unsaved.add(block)
                 future += self._watermark.see_transactions(block.times, entry.retried, self._monitor.clock or 0)
                 if entry.retried:
                     retried.append(block.ids)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...domain import Deployment, Flag, Snapshot
+from ...domain.policy import USUAL_CANDIDATES
 from ...domain.reports import Injected
 from ...util.text import threshold_text
 from ..formatting import Wording
@@ -13,7 +14,7 @@ from .figures import GREEN, GREY, ORANGE, PALE_BLUE, Json, axis, figure, hover, 
 from .timeline import Timeline
 
 _DRIFT_SIGNALS = 8
-_THRESHOLD_TICKS = [0, 0.02, 0.1, 0.25, 0.5, 1]
+_THRESHOLD_TICKS = [0.002, 0.02, 0.1, 0.3, 0.6, 0.95]
 
 
 @dataclass(frozen=True)
@@ -34,32 +35,38 @@ class Charts:
         return Timeline(self.snapshot.periods, self.say).traffic() if self.snapshot.periods else None
 
     def cost_by_threshold(self) -> Json | None:
-        """Thresholds stand at their square roots, since the low ones are those that matter."""
+        """Thresholds stand at the square roots of a forest's, since the low ones are those that matter."""
         curve = self.snapshot.cost_curve
         if not curve or not self.history:
             return None
-        indexes, costs = np.sqrt([point.threshold for point in curve]), [point.cost_per_day for point in curve]
+        policy = self.history[-1].active.policy
+
+        def place(thresholds: Sequence[float]) -> list[float]:
+            return np.sqrt(np.interp(thresholds, policy.candidates, USUAL_CANDIDATES)).tolist()
+
+        indexes, costs = place([point.threshold for point in curve]), [point.cost_per_day for point in curve]
+        ticks = [policy.candidates[USUAL_CANDIDATES.index(tick)] for tick in _THRESHOLD_TICKS]
         texts = [
             f"τ = {threshold_text(point.threshold)}<br>{plain(self.say.money(point.cost_per_day))} and "
             f"{point.alerts_per_day:,.0f} alerts a day"
             for point in curve
         ]
         data = [{"x": indexes, "y": costs, "mode": "lines", "line": {"width": 2.5}, "showlegend": False} | hover(texts)]
-        chosen = [("Now", self.history[-1].active.policy.threshold, ORANGE, "circle")]
+        chosen = [("Now", policy.threshold, ORANGE, "circle")]
         if self.snapshot.revision == self.history[-1].revision:
             advised = (flag.recommended_threshold for flag in self.snapshot.open_flags)
             chosen += [("Recommended", threshold, GREEN, "diamond") for threshold in advised if threshold is not None]
         # The lowest thresholds cost many times more, and would flatten the rest.
         top = max(costs[-1], 2 * min(costs))
         for name, threshold, colour, symbol in chosen:
-            height = float(np.interp(threshold**0.5, indexes, costs))
+            height = float(np.interp(place([threshold])[0], indexes, costs))
             top = max(top, 1.5 * height)
             marker = {"color": colour, "symbol": symbol, "size": 14, "line": {"color": "#fff", "width": 2}}
-            point = {"x": [threshold**0.5], "y": [height], "mode": "markers", "marker": marker, "cliponaxis": False}
+            point = {"x": place([threshold]), "y": [height], "mode": "markers", "marker": marker, "cliponaxis": False}
             data.append(point | {"name": f"{name}: τ = {threshold_text(threshold)}", "hoverinfo": "skip"})
         return figure(
             data,
-            axis("Threshold τ", range=[0, 1], tickvals=np.sqrt(_THRESHOLD_TICKS), ticktext=_THRESHOLD_TICKS),
+            axis("Threshold τ", range=[0, 1], tickvals=place(ticks), ticktext=list(map(threshold_text, ticks))),
             axis(f"{plain(self.say.cost_title)} per day", range=[0, 1.1 * min(top, max(costs)) or 1]),
             showlegend=True,
         )

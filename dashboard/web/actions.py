@@ -11,6 +11,7 @@ from ...stream.redis.client import Store
 from ...stream.redis.deployments import Deployments
 from ...stream.redis.flags import acknowledge
 from ...stream.redis.recommendation import apply_recommendation
+from ...util.text import threshold_text
 from ..reports.page import templates
 
 
@@ -60,4 +61,5 @@ def _shown(name: str, kind: type) -> Any:
 
 
 def _changed(deployment: Deployment) -> str:
-    return f"The threshold is now {deployment.active.policy.threshold:.3g}. Scorers follow with their next batch."
+    threshold = threshold_text(deployment.active.policy.threshold)
+    return f"The threshold is now {threshold}. Scorers follow with their next batch."

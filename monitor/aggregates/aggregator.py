@@ -14,8 +14,8 @@ from .window import Window, count_window
 def risk_key(deployed: DeployedModel) -> object:
     """All that the risk bins depend on."""
     policy = deployed.policy
-    pricing = (policy.costs.fp, policy.calibration) if policy.costs.by_amount else None
-    return deployed.model, pricing, candidate_thresholds(policy.threshold).tolist()
+    pricing = (policy.costs.fp, policy.calibration) if policy.weighs_amounts else None
+    return deployed.model, pricing, candidate_thresholds(policy).tolist()
 
 
 class Aggregator:

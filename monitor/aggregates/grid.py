@@ -2,25 +2,23 @@
 
 import numpy as np
 
+from ...domain.policy import USUAL_CANDIDATES, Policy
 from ...util.jit import compiled
 
-_THRESHOLDS = np.array([
-    0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.12, 0.14, 0.16, 0.18, 0.2, 0.23,
-    0.26, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.98, 0.995,
-])  # fmt: skip
-BINS = len(_THRESHOLDS) + 1
+BINS = len(USUAL_CANDIDATES) + 1
 
 ZONE_OF_BIN = np.searchsorted([1, 4, 7, 10, 13, 16, 19, 23, 28], np.arange(BINS), side="right")
 """A zone is a few neighbouring bins, for what one bin holds too few transactions to show."""
 ZONES = int(ZONE_OF_BIN[-1]) + 1
 _IN_ZONE = np.eye(ZONES)[ZONE_OF_BIN]
-SCORE_OF_ZONE = np.append(0, _THRESHOLDS) @ _IN_ZONE / _IN_ZONE.sum(axis=0)
+SCORE_OF_ZONE = np.append(0, USUAL_CANDIDATES) @ _IN_ZONE / _IN_ZONE.sum(axis=0)
+"""On a forest's scale."""
 
 
-def candidate_thresholds(threshold: float) -> np.ndarray:
-    """A fixed grid, in which the present threshold replaces the nearest candidate."""
-    grid = _THRESHOLDS.copy()
-    grid[np.abs(grid - threshold).argmin()] = threshold
+def candidate_thresholds(policy: Policy) -> np.ndarray:
+    """The model's own grid, in which the present threshold replaces the nearest candidate."""
+    grid = np.array(policy.candidates)
+    grid[np.abs(grid - policy.threshold).argmin()] = policy.threshold
     return grid
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...domain import Policy, Schema
+from ...domain import Action, Policy, Schema
 from ...domain.calendar import event_types
 from ...util.jit import compiled
 from ..join.columns import Columns
@@ -16,8 +16,9 @@ from ..join.store import TransactionStore
 from ..settings import BUCKETS_PER_PERIOD, MonitorSettings
 from .grid import BINS, candidate_thresholds, risk_bins
 
-PASSED, ALERTED = 0, 1
-"""The two sides of the threshold, which are the last axis of all counts."""
+PASSED, REVIEWED, DECLINED = Action.APPROVE.value, Action.REVIEW.value, Action.DECLINE.value
+SIDES = len(Action)
+"""What was done with a transaction is its side, and the last axis of all counts."""
 
 # In every time zone, an event type changes only on a quarter hour.
 _SLOT_SECONDS = 900
@@ -36,11 +37,15 @@ class Histogram(NamedTuple):
     @classmethod
     def of(cls, first: int, transactions: np.ndarray, labelled: Columns, bins: np.ndarray) -> Histogram:
         histogram = cls(first, transactions, *np.zeros((2, len(KINDS), *transactions.shape)))
-        _count_labels(histogram, labelled["bucket"], bins, labelled["alert"], labelled["kind"], labelled["money"])
+        _count_labels(histogram, labelled["bucket"], bins, labelled["action"], labelled["kind"], labelled["money"])
         return histogram
 
     def map(self, change: Callable[[np.ndarray], np.ndarray]) -> Histogram:
         return Histogram(self.first, change(self.transactions), change(self.labels), change(self.amounts))
+
+
+def alerted(by_side: np.ndarray) -> np.ndarray:
+    return by_side[..., REVIEWED] + by_side[..., DECLINED]
 
 
 class Binning(NamedTuple):
@@ -56,7 +61,7 @@ class BinCounts:
         self._name, self._bin_of, self._store = name, binning.bin_of, store
         self._bucket_seconds = settings.bucket_seconds
         # Rows stay for one horizon, or for two while the labels are stale.
-        self._counts = np.zeros((2 * settings.horizon_buckets + 2 * BUCKETS_PER_PERIOD, binning.bins, 2))
+        self._counts = np.zeros((2 * settings.horizon_buckets + 2 * BUCKETS_PER_PERIOD, binning.bins, SIDES))
         for rows in store.chunks():
             self.add(rows)
         store.labelled.keep_bins(name, binning.bin_of)
@@ -66,7 +71,7 @@ class BinCounts:
         # Just after the horizon was shortened, the store still holds the rows of the longer one.
         if (lacking := self._store.end + BUCKETS_PER_PERIOD - first - len(self._counts)) > 0:
             self._counts = np.pad(self._counts, ((0, lacking), (0, 0), (0, 0)))
-        _count_rows(self._counts, first, self._bucket_seconds, rows["time"], self._bin_of(rows), rows["alert"])
+        _count_rows(self._counts, first, self._bucket_seconds, rows["time"], self._bin_of(rows), rows["action"])
 
     def forget_before(self, first: int) -> None:
         counts, dropped = self._counts, first - self._store.state.first
@@ -92,7 +97,7 @@ class BinCounts:
 
 def by_risk(sources: Sources, model: str, policy: Policy) -> Binning:
     # The ledger rounds scores to 32 bits. Unless thresholds are too, a score that ties with one falls under it.
-    grid = candidate_thresholds(policy.threshold).astype(np.float32).astype(np.float64)
+    grid = candidate_thresholds(policy).astype(np.float32).astype(np.float64)
 
     def bin_of(rows: Columns) -> np.ndarray:
         return risk_bins(policy.risk(rows["score"], rows["amount"]), grid, sources.matching(rows["source"], model))
@@ -125,20 +130,20 @@ def split_by_event_type(by_slot: Histogram, schema: Schema, settings: MonitorSet
     return list(types), by_slot.map(lambda counts: masks @ counts)
 
 
-def in_one_bin(alerts: np.ndarray, labelled: Columns) -> Histogram:
+def in_one_bin(actions: np.ndarray, labelled: Columns) -> Histogram:
     """Of any transactions and labels, with a single bucket and a single bin."""
-    count, zeros = np.bincount(alerts, minlength=2).astype(np.float64), np.zeros_like(labelled["bucket"])
-    return Histogram.of(0, count.reshape(1, 1, 2), labelled | {"bucket": zeros}, zeros.astype(np.int32))
+    count, zeros = np.bincount(actions, minlength=SIDES).astype(np.float64), np.zeros_like(labelled["bucket"])
+    return Histogram.of(0, count.reshape(1, 1, SIDES), labelled | {"bucket": zeros}, zeros.astype(np.int32))
 
 
 @compiled
 def _count_rows(
-    counts: np.ndarray, first: int, bucket_seconds: int, times: np.ndarray, bins: np.ndarray, alerts: np.ndarray
+    counts: np.ndarray, first: int, bucket_seconds: int, times: np.ndarray, bins: np.ndarray, sides: np.ndarray
 ) -> None:
     for row in range(len(times)):
         bucket = np.int64(times[row] // np.uint32(bucket_seconds)) - first
         if bins[row] >= 0 and 0 <= bucket < len(counts):
-            counts[bucket, bins[row], np.int64(alerts[row])] += 1
+            counts[bucket, bins[row], sides[row]] += 1
 
 
 @compiled
@@ -147,7 +152,7 @@ def _occupied(counts: np.ndarray, first: int) -> np.ndarray:
     buckets, found = np.empty(len(counts), np.int64), 0
     for bucket in range(len(counts)):
         for bin in range(counts.shape[1]):
-            if counts[bucket, bin, PASSED] or counts[bucket, bin, ALERTED]:
+            if counts[bucket, bin, PASSED] or counts[bucket, bin, REVIEWED] or counts[bucket, bin, DECLINED]:
                 buckets[found] = first + bucket
                 found += 1
                 break
@@ -159,13 +164,13 @@ def _count_labels(
     histogram: Histogram,
     buckets: np.ndarray,
     bins: np.ndarray,
-    alerts: np.ndarray,
+    sides: np.ndarray,
     kinds: np.ndarray,
     amounts: np.ndarray,
 ) -> None:
     for row in range(len(buckets)):
         bucket = buckets[row] - histogram.first
         if bins[row] >= 0 and 0 <= bucket < len(histogram.transactions):
-            where = kinds[row], bucket, bins[row], np.int64(alerts[row])
+            where = kinds[row], bucket, bins[row], sides[row]
             histogram.labels[where] += 1
             histogram.amounts[where] += amounts[row]

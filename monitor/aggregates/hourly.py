@@ -1,11 +1,12 @@
 """Hourly histograms of the signals that may drift: the score, the alert rate and each feature."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ...domain import LedgerBlock
+from ...domain import LedgerBlock, ModelMetadata
 from ...domain.ledger import FEATURE_BINS, drift_sample
+from ...domain.policy import USUAL_CANDIDATES
 from ...domain.times import HOUR
 from ...util.jit import compiled
 from ..join.columns import Columns, run_ends
@@ -13,6 +14,7 @@ from ..join.columns import Columns, run_ends
 _SCORE, ALERT_RATE, FIRST_FEATURE = range(3)
 """The order of the signals. Bin 1 of `ALERT_RATE` counts the alerts, and bin 0 the other transactions."""
 _SCORE_EDGES = np.array([0.002, 0.005, 0.01, 0.02, 0.035, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9])
+"""On a forest's scale."""
 
 
 class HourlyCounts:
@@ -21,6 +23,11 @@ class HourlyCounts:
     def __init__(self) -> None:
         self._hours: dict[int, dict[str, np.ndarray]] = {}
         self._passed = 0
+        self._edges: dict[str, np.ndarray] = {}
+
+    def use(self, models: Mapping[str, ModelMetadata]) -> None:
+        for model, metadata in models.items():
+            self._edges[model] = np.interp(_SCORE_EDGES, USUAL_CANDIDATES, metadata.policy.candidate_scores)
 
     def add(self, blocks: Sequence[LedgerBlock], rows: Columns) -> None:
         bins = np.concatenate([block.feature_bins for block in blocks], dtype=np.uint8)
@@ -31,7 +38,8 @@ class HourlyCounts:
         present = np.array(sorted(set(hours[ends].tolist())), np.uint32)
         indexes = present.searchsorted(hours[ends])
         counts = np.zeros((len(present), FIRST_FEATURE + features, FEATURE_BINS), np.int32)
-        _histograms(counts, ends, indexes, rows["score"], rows["alert"], sampled, bins)
+        edges = self._edges.get(blocks[0].model, _SCORE_EDGES)
+        _histograms(counts, ends, indexes, edges, rows["score"], rows["action"], sampled, bins)
         for hour, histograms in zip(present.tolist(), counts, strict=True):
             if hour >= self._passed:  # a latecomer's hour is over
                 models = self._hours.setdefault(hour, {})
@@ -54,8 +62,9 @@ def _histograms(
     counts: np.ndarray,
     ends: np.ndarray,
     indexes: np.ndarray,
+    edges: np.ndarray,
     scores: np.ndarray,
-    alerts: np.ndarray,
+    actions: np.ndarray,
     sampled: np.ndarray,
     bins: np.ndarray,
 ) -> None:
@@ -64,10 +73,10 @@ def _histograms(
         hour = counts[indexes[run]]
         for row in range(start, ends[run] + 1):
             edge = 0
-            while edge < len(_SCORE_EDGES) and scores[row] >= _SCORE_EDGES[edge]:
+            while edge < len(edges) and scores[row] >= edges[edge]:
                 edge += 1
             hour[_SCORE, edge] += 1
-            hour[ALERT_RATE, np.int64(alerts[row])] += 1
+            hour[ALERT_RATE, min(actions[row], 1)] += 1
             if sampled[row] and sample < len(bins):
                 for feature in range(bins.shape[1]):
                     hour[FIRST_FEATURE + feature, bins[sample, feature] & (FEATURE_BINS - 1)] += 1

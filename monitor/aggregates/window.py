@@ -10,6 +10,7 @@ from ...util.jit import compiled
 from ..join.labelled import CHARGEBACK, VERDICT_FRAUD, LabelledTransactions
 from ..stats.overdispersion import from_entities
 from .grid import BINS, ZONE_OF_BIN, ZONES
+from .histograms import REVIEWED
 
 
 class Tally(NamedTuple):
@@ -48,7 +49,7 @@ class Window(NamedTuple):
     chargebacks: Chargebacks
     tally: Tally
     charged_alerts: int
-    """Alerts that drew a chargeback, with or without a verdict."""
+    """Alerts for review that drew a chargeback, with or without a verdict."""
     burstiness: float
     zone_burstiness: np.ndarray
     """The overdispersion that shared cards show: of all frauds, and of those in and around each zone."""
@@ -69,7 +70,7 @@ def count_window(
 ) -> Window:
     """From the counts of the buckets from ``first`` on, with labels that are complete up to a bucket."""
     verdicts, confirmed, charged = (np.zeros(transactions.shape) for _ in range(3))
-    _count_verdicts(verdicts, first, labelled["bucket"], labelled["risk"], labelled["alert"], labelled["reviewed"])
+    _count_verdicts(verdicts, first, labelled["bucket"], labelled["risk"], labelled["action"], labelled["reviewed"])
     rows = labelled.frauds()
     buckets, bins = labelled["bucket"][rows], labelled["risk"][rows]
     inside = (buckets >= first) & (buckets < first + len(transactions)) & (bins >= 0)
@@ -77,8 +78,8 @@ def count_window(
     # In order of id, so that sums round alike after a restart, which drops the rows that have matured.
     rows = rows[labelled["id"][rows].argsort()]
     buckets, bins = labelled["bucket"][rows], labelled["risk"][rows]
-    alerts, kinds, counted = labelled["alert"][rows], labelled["kind"][rows], labelled["counted"][rows]
-    _count_frauds(confirmed, charged, buckets - first, bins, alerts, kinds)
+    sides, kinds, counted = labelled["action"][rows], labelled["kind"][rows], labelled["counted"][rows]
+    _count_frauds(confirmed, charged, buckets - first, bins, sides, kinds)
 
     came_at = np.maximum(np.ceil(labelled["label_time"][rows] / bucket_seconds).astype(np.int64) - buckets, 1)
     losses, is_confirmed = policy.costs.of_missing(labelled["money"][rows]), kinds == VERDICT_FRAUD
@@ -95,7 +96,7 @@ def count_window(
         oldest_age=complete - first,
         chargebacks=Chargebacks(ZONE_OF_BIN[bins[counted]], came_at[counted], complete - buckets[counted]),
         tally=Tally(*(np.bincount(bins, weights, BINS).astype(np.float64) for weights in columns)),
-        charged_alerts=int(np.count_nonzero(alerts & counted)),
+        charged_alerts=int(np.count_nonzero((sides == REVIEWED) & counted)),
         burstiness=float(from_entities(entities, np.zeros_like(entity_zones), 1, 0)[0]),
         zone_burstiness=from_entities(entities, entity_zones, ZONES, 1),
     )
@@ -103,11 +104,11 @@ def count_window(
 
 @compiled
 def _count_verdicts(
-    verdicts: np.ndarray, first: int, buckets: np.ndarray, bins: np.ndarray, alerts: np.ndarray, reviewed: np.ndarray
+    verdicts: np.ndarray, first: int, buckets: np.ndarray, bins: np.ndarray, sides: np.ndarray, reviewed: np.ndarray
 ) -> None:
     for row in range(len(buckets)):
         if reviewed[row] and bins[row] >= 0 and first <= buckets[row] < first + len(verdicts):
-            verdicts[buckets[row] - first, bins[row], np.int64(alerts[row])] += 1
+            verdicts[buckets[row] - first, bins[row], sides[row]] += 1
 
 
 @compiled
@@ -116,10 +117,10 @@ def _count_frauds(
     charged: np.ndarray,
     buckets: np.ndarray,
     bins: np.ndarray,
-    alerts: np.ndarray,
+    sides: np.ndarray,
     kinds: np.ndarray,
 ) -> None:
     for row in range(len(buckets)):
-        at = buckets[row], bins[row], np.int64(alerts[row])
+        at = buckets[row], bins[row], sides[row]
         confirmed[at] += kinds[row] == VERDICT_FRAUD
         charged[at] += kinds[row] == CHARGEBACK

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..aggregates.histograms import ALERTED, PASSED, Histogram
+from ..aggregates.histograms import PASSED, Histogram, alerted
 from ..join.labelled import CHARGEBACK, FRESH_CHARGEBACK, REVERSAL, VERDICT_FRAUD, VERDICT_LEGITIMATE
 
 FRAUD_KINDS = [VERDICT_FRAUD, CHARGEBACK, FRESH_CHARGEBACK]
@@ -40,9 +40,9 @@ def booked(histogram: Histogram) -> Counters:
     frauds = labels[FRAUD_KINDS].sum(axis=0)
     return Counters(
         transactions=count.sum(axis=2),
-        alerts=count[..., ALERTED],
-        caught=frauds[..., ALERTED],
+        alerts=alerted(count),
+        caught=alerted(frauds),
         missed=frauds[..., PASSED],
         missed_amount=histogram.amounts[FRAUD_KINDS, ..., PASSED].sum(axis=0),
-        false_alerts=(labels[VERDICT_LEGITIMATE] + labels[REVERSAL])[..., ALERTED],
+        false_alerts=alerted(labels[VERDICT_LEGITIMATE] + labels[REVERSAL]),
     )

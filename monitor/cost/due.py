@@ -10,13 +10,13 @@ import numpy as np
 
 from ...util.chain_ladder import Shares
 from ..aggregates.grid import BINS, ZONE_OF_BIN
-from ..aggregates.histograms import ALERTED, Histogram
+from ..aggregates.histograms import PASSED, SIDES, Histogram, alerted
 from ..join.labelled import CHARGEBACK, FRESH_CHARGEBACK, VERDICT_FRAUD, VERDICT_LEGITIMATE
 from ..rates.estimate import Estimate
 from ..settings import BUCKETS_PER_PERIOD
 from .counters import booked
 
-_WANDERING = np.array([0.2, 0.05])
+_WANDERING = np.array([0.2, 0.05, 0.05])
 """By side: how far a week's fraud rate may be from its regime's, as by a change that has not shown itself yet."""
 _NEARBY_BUCKETS = 5 * BUCKETS_PER_PERIOD
 _NEARBY_FRAUDS = 6
@@ -29,12 +29,13 @@ class Maturity(NamedTuple):
     shares: Shares
     closed: np.ndarray
     """Whether it is past the horizon."""
-    declines: bool
+    is_paid: np.ndarray
+    """By side."""
     overdispersion: float
 
     def by_side(self, by_bucket: np.ndarray) -> np.ndarray:
         """A share, or ``closed``, shaped for a histogram. No label ever comes for a declined payment."""
-        return by_bucket[:, None, None] * np.array([True, not self.declines])
+        return by_bucket[:, None, None] * self.is_paid
 
 
 class Due(NamedTuple):
@@ -50,22 +51,21 @@ def counters(histogram: Histogram, maturity: Maturity, due: Due) -> np.ndarray:
     count, known, closed = histogram.transactions, booked(histogram), maturity.by_side(maturity.closed)
     unlabelled = count - histogram.labels.sum(axis=0)
     frauds, error = np.minimum(due.frauds, unlabelled) * ~closed, due.error * ~closed
-    (missed_due, caught_due), (missed_error, caught_error) = np.moveaxis(frauds, 2, 0), np.moveaxis(error, 2, 0)
-    false_due = (unlabelled * ~closed - frauds)[..., ALERTED]
+    caught_due, caught_error, false_due = alerted(frauds), alerted(error), alerted(unlabelled * ~closed - frauds)
     return known._replace(
-        false_alerts=known.false_alerts + (unlabelled * closed)[..., ALERTED],
+        false_alerts=known.false_alerts + alerted(unlabelled * closed),
         maturity=np.where(closed, count, _evidence(histogram, maturity, maturity.shares.estimate)[1]).sum(axis=2),
         caught_due=caught_due,
         false_due=false_due,
         false_error=np.minimum(caught_error, np.sqrt(caught_due * false_due) + caught_error / 4),
-        missed_due=missed_due,
-        missed_error=missed_error,
+        missed_due=frauds[..., PASSED],
+        missed_error=error[..., PASSED],
     ).table()
 
 
 def due_by_regime(by_risk: Histogram, maturity: Maturity, estimate: Estimate) -> Due:
     """Of the active model's transactions, in one bin."""
-    due, evidence = Due(*np.zeros((2, len(by_risk.transactions), 1, 2))), estimate.evidence
+    due, evidence = Due(*np.zeros((2, len(by_risk.transactions), 1, SIDES))), estimate.evidence
     pending, fresh = _pending(by_risk)
     starts = [estimate.window.first, *(regime.start for regime in estimate.regimes[1:]), estimate.window.end]
     for regime, start, end in zip(estimate.regimes, starts, starts[1:], strict=False):
@@ -74,7 +74,7 @@ def due_by_regime(by_risk: Histogram, maturity: Maturity, estimate: Estimate) ->
         rates, (shares, errors) = draws.mean(axis=0)[:, None], (table[own] for table in evidence.arrived)
         arrived = np.minimum(shares * np.exp(errors @ regime.mean[BINS:]), 1)[:, ZONE_OF_BIN, None]
         delay_error = np.sqrt((errors @ regime.covariance[BINS:, BINS:] * errors).sum(axis=2))[:, ZONE_OF_BIN, None]
-        arrived = arrived * np.array([True, not maturity.declines])
+        arrived = arrived * maturity.is_paid
         frauds = _still_due(pending[rows], fresh[rows], rates, arrived)
         totals = (draws / rates.T) @ frauds.sum(axis=0)
         relative = np.hypot(totals.std(axis=0) / (totals.mean(axis=0) + 1e-9), _WANDERING)
@@ -86,7 +86,7 @@ def due_by_regime(by_risk: Histogram, maturity: Maturity, estimate: Estimate) ->
 
 def due_by_own_labels(histogram: Histogram, maturity: Maturity, guess: np.ndarray) -> Due:
     """``guess`` is a rough fraud rate for each bin and side. It counts for as much as one fraud."""
-    if maturity.by_side(maturity.closed).all():
+    if (maturity.by_side(maturity.closed) | (histogram.transactions == 0)).all():
         return Due(np.zeros_like(histogram.transactions), np.zeros_like(histogram.transactions))
     apart = np.abs(np.arange(1 - (buckets := len(histogram.transactions)), buckets))
     weights = np.exp(-apart / _NEARBY_BUCKETS)

@@ -10,7 +10,8 @@ import numpy as np
 
 from ...domain.reports import ShadowComparison
 from ...util.text import rounded
-from ..aggregates.histograms import ALERTED, PASSED, Histogram
+from ..aggregates.histograms import PASSED, SIDES, Histogram, alerted
+from ..rates.validation import Validation
 from ..stats.gamma_interval import Z_90
 from ..wording import Wording
 from .counters import FRAUD_KINDS, Counters
@@ -19,24 +20,26 @@ from .prices import Prices
 
 # A group needs enough matured transactions to hold this many frauds at the break-even rate.
 _ENOUGH = 2
+_ALERTED = 1
 
 
 def compare(
-    model: str, histogram: Histogram, maturity: Maturity, missed_rate: float, prices: Prices, wording: Wording
+    model: str, histogram: Histogram, maturity: Maturity, validation: Validation, prices: Prices, wording: Wording
 ) -> ShadowComparison:
     """From a histogram whose bin is the shadow's decision."""
     costs, even = prices.costs, prices.costs.break_even
     # Of the transactions that only one model alerts on, expect neither to be right.
-    priors = np.array([[missed_rate, even], [even, 0.5]])
+    declined = validation.declined_rate
+    priors = np.array([[validation.fraud_rates[PASSED], even, declined], [even, 0.5, declined]])
     groups = np.empty((2, 2, len(Counters._fields)))  # by the shadow's decision, then the active model's
-    for side in (PASSED, ALERTED):
-        alone = histogram.map(lambda counts, side=side: counts * (np.arange(2) == side))
+    for side in (PASSED, _ALERTED):
+        alone = histogram.map(lambda counts, side=side: counts * (np.minimum(np.arange(SIDES), _ALERTED) == side))
         groups[:, side] = counters(alone, maturity, due_by_own_labels(alone, maturity, priors)).sum(axis=1).T
-    only_active, only_shadow = Counters(*groups[PASSED, ALERTED]), Counters(*groups[ALERTED, PASSED])
-    caught_amount = histogram.amounts[FRAUD_KINDS].sum(axis=(0, 1))[PASSED, ALERTED]
+    only_active, only_shadow = Counters(*groups[PASSED, _ALERTED]), Counters(*groups[_ALERTED, PASSED])
+    caught_amount = float(alerted(histogram.amounts[FRAUD_KINDS].sum(axis=(0, 1)))[PASSED])
     disputed = only_active.transactions + only_shadow.transactions
 
-    agreed = groups[PASSED, PASSED] + groups[ALERTED, ALERTED]
+    agreed = groups[PASSED, PASSED] + groups[_ALERTED, _ALERTED]
     as_shadow = agreed + _passed(only_active, caught_amount).table() + _alerted(only_shadow).table()
     active, shadow = prices.performance(groups.sum(axis=(0, 1))), prices.performance(as_shadow)
 

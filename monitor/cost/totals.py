@@ -5,7 +5,7 @@ import numpy as np
 from ...domain import Schema
 from ...util.chain_ladder import Arrivals, Shares
 from ..aggregates.aggregator import Aggregator
-from ..aggregates.histograms import ALERTED, BinCounts, Histogram, by_quarter_hour, in_one_bin, split_by_event_type
+from ..aggregates.histograms import DECLINED, BinCounts, Histogram, by_quarter_hour, in_one_bin, split_by_event_type
 from ..join.columns import Columns, pick
 from ..join.label_join import LabelJoin, Preview
 from ..join.store import StoreState, TransactionStore
@@ -30,7 +30,7 @@ class CostTotals:
     def maturity(self, histogram: Histogram, arrivals: Arrivals) -> Maturity:
         watermark, buckets = self._join.watermark, histogram.first + np.arange(len(histogram.transactions))
         shares, closed = arrivals.at(watermark.complete - buckets), buckets < watermark.matured_before
-        return Maturity(shares, closed, self._rates.declines, self._rates.state.burstiness)
+        return Maturity(shares, closed, self._rates.is_paid, self._rates.state.burstiness)
 
     def stored(self, first: int, arrivals: Arrivals, estimate: Estimate | None) -> tuple[list[str], np.ndarray]:
         """The event types, and counters by bucket from ``first`` on: of all transactions, and then of each type."""
@@ -51,15 +51,15 @@ class CostTotals:
         """What lies past the watermark adds this. No labels are expected of transactions after ``live_until``."""
         new, live = preview.new, preview.new["time"] <= live_until
         is_new = preview.is_new & (preview.after["time"] <= live_until)
-        histogram, far_alerts = in_one_bin(new["alert"][live], pick(preview.after, is_new)), new["alert"][~live]
+        histogram, far = in_one_bin(new["action"][live], pick(preview.after, is_new)), new["action"][~live]
         # Infinite overdispersion gives their labels no weight as evidence, which leaves the rates of validation.
-        unripe = Maturity(Shares(*np.zeros((3, 1))), np.zeros(1, np.bool_), self._rates.declines, np.inf)
+        unripe = Maturity(Shares(*np.zeros((3, 1))), np.zeros(1, np.bool_), self._rates.is_paid, np.inf)
         total = self._by_own_labels(histogram, unripe).ravel()
-        total += Counters(transactions=len(far_alerts), alerts=far_alerts.sum(), maturity=len(far_alerts)).table()
+        total += Counters(transactions=len(far), alerts=np.count_nonzero(far), maturity=len(far)).table()
 
         # Of the stored transactions, only the labels change. A first label was already expected, so it is due no more.
         def shown(labelled: Columns) -> np.ndarray:
-            return booked(in_one_bin(np.zeros(0, np.bool_), labelled)).table().ravel()
+            return booked(in_one_bin(np.zeros(0, np.uint8), labelled)).table().ravel()
 
         first = Counters(*shown(pick(preview.after, ~is_new & np.isin(preview.after["id"], preview.matched))))
         total -= Counters(caught_due=first.caught, false_due=first.false_alerts, missed_due=first.missed).table()
@@ -70,7 +70,7 @@ class CostTotals:
         if not self._settings.keep_totals:
             return
         counts = self._aggregator.by["calendar"]
-        if not self._rates.declines:
+        if not (self._rates.declines or counts.transactions(self._join.store.state.first, end)[..., DECLINED].any()):
             self._roll_up(counts, end)
         elif starts := counts.periods(end):
             # No label ever settles a declined payment, so its present estimate is kept.
@@ -109,9 +109,11 @@ class CostTotals:
 
     def _guess(self, histogram: Histogram) -> np.ndarray:
         """Fraud rates by bin and side. More alerts than in validation are taken to bring no more frauds."""
-        (missed, caught), counts = self._rates.validation.fraud_rates, histogram.transactions.sum(axis=0)
-        caught = np.clip(caught * counts.sum(axis=1) / np.maximum(counts[:, ALERTED], 1), 1e-3, 0.9)
-        return np.stack([np.full_like(caught, missed), caught], axis=-1)
+        validation, counts = self._rates.validation, histogram.transactions.sum(axis=0)
+        (missed, *caught), (_, reviewed, declined) = validation.fraud_rates, counts.T
+        for_review = sum(caught) * counts.sum(axis=1) - validation.declined_rate * declined
+        for_review = np.clip(for_review / np.maximum(reviewed, 1), 1e-3, 0.9)
+        return np.stack(np.broadcast_arrays(missed, for_review, validation.declined_rate), axis=-1)
 
     def _by_event_type(self, counts: BinCounts, first: int, end: int) -> tuple[list[str], Histogram]:
         return split_by_event_type(counts.histogram(first, end), self._schema, self._settings)

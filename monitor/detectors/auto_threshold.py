@@ -1,12 +1,14 @@
 """Automatic mode: moves τ to the cheapest point of the cost curve. It waits for no proof, since waiting costs money."""
 
 from ...domain import ThresholdChange
+from ...domain.policy import USUAL_CANDIDATES
 from ...util.text import threshold_text
 from .base import Detector, EstimateView, Now
 
 # A move must save this share of the cost, and what it may gain must be so many times what it may lose. With less,
 # τ would twitch. A bare probability would not do: a likely small loss is worth an unlikely large gain.
 _SMALLEST_SAVING, _GAIN_TO_LOSS = 0.0075, 6
+_LOWEST, _HIGHEST = map(USUAL_CANDIDATES.index, (0.01, 0.95))
 _LUMPY = 3
 """Past this overdispersion, a few clusters decide the estimate and its errors have long tails, so the bar rises too."""
 
@@ -17,7 +19,9 @@ class AutoThreshold(Detector[None]):
         if not (settings.auto and view.is_live and view.can_advise):
             return None
         curve, thresholds = view.curve, estimate.thresholds
-        bounded = (thresholds >= settings.min_threshold) & (thresholds <= settings.max_threshold)
+        low, high = settings.min_threshold, settings.max_threshold
+        bounded = thresholds >= (estimate.policy.candidates[_LOWEST] if low is None else low)
+        bounded &= thresholds <= (estimate.policy.candidates[_HIGHEST] if high is None else high)
         is_within_limits = curve.within_limits[curve.current]
         if is_within_limits:
             needed = _GAIN_TO_LOSS * max(1, estimate.burstiness / _LUMPY)

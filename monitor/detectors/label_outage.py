@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...domain import DeployedModel, ModelMetadata
+from ...domain import Action, DeployedModel, ModelMetadata
 from ...domain.times import format_duration
 from ...util.delay_prior import delay_prior
 from ...util.text import rounded
@@ -24,11 +24,9 @@ _EXPECTED = 5
 class LabelOutageDetector(Detector[None]):
     def on_deploy(self, now: Now, old: DeployedModel | None, new: DeployedModel, metadata: ModelMetadata) -> None:
         reference = metadata.reference
-        frauds = charged = len(reference.fraud_scores)
-        if self.settings.alert_action == "decline":
-            charged -= new.policy.decide(
-                np.array(reference.fraud_scores), np.array(reference.fraud_amounts, float)
-            ).sum()
+        frauds = len(reference.fraud_scores)
+        actions = new.policy.actions(np.array(reference.fraud_scores), np.array(reference.fraud_amounts, float))
+        charged = np.sum(actions <= (Action.APPROVE if self.settings.alert_action == "decline" else Action.REVIEW))
         self._chargeback_rate = float(charged / max(frauds + sum(reference.legitimate_weights), 1))
 
     def on_bucket(self, now: Now, view: BucketView) -> None:

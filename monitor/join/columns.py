@@ -17,7 +17,7 @@ ROW = {
     "amount": np.float32,
     "entity": np.uint32,
     "source": np.uint16,
-    "alert": np.bool_,
+    "action": np.uint8,
     "shadow_alert": np.bool_,
 }
 """The columns of a scored transaction."""

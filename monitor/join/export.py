@@ -5,20 +5,18 @@ from numpy.typing import NDArray
 
 from ...domain.reports import LabelStats
 from ...util.chain_ladder import arrived_by
-from ..settings import AlertAction
 from .precedence import label_columns, resolve
 
 
 def labels_for_export(
     ids: NDArray[np.uint64],
     times: NDArray[np.floating] | NDArray[np.integer],
-    alerts: NDArray[np.bool_],
+    declined: NDArray[np.bool_],
     label_rows: NDArray[np.void],
     *,
     horizon: float,
     as_of: float,
     stats: LabelStats,
-    alert_action: AlertAction = "review",
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64], NDArray[np.float64]]:
     """For each transaction of an export: whether it is a known fraud, when its label came (or NaN), and its maturity.
 
@@ -29,8 +27,7 @@ def labels_for_export(
     complete_through = as_of if stats.complete_through is None else min(as_of, stats.complete_through)
     shares = stats.arrived_by_age or [0.0]  # with unknown delays, having no label says nothing until the horizon
     maturity = arrived_by(complete_through - np.asarray(times, np.float64), shares, horizon)
-    if alert_action == "decline":
-        maturity[alerts] = 0.0
+    maturity[declined] = 0.0
 
     is_fraud, label_time = np.zeros(len(ids), np.bool_), np.full(len(ids), np.nan)
     labels = resolve(label_columns(label_rows[label_rows["time"] <= as_of]))

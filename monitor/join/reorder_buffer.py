@@ -135,7 +135,7 @@ class ReorderBuffer:
             "score": column("scores", np.float32),
             "amount": column("amounts", np.float32),
             "entity": column("entities", np.uint32),
-            "alert": column("alerts", np.bool_),
+            "action": column("actions", np.uint8),
             "shadow_alert": column("shadow_alerts", np.bool_),
             "source": np.full(count, self.sources.number((first.model, first.shadow_model)), np.uint16),
             "revision": np.full(count, first.revision, np.uint32),

@@ -36,7 +36,7 @@ class Estimate:
     @property
     def thresholds(self) -> np.ndarray:
         """The candidates. Candidate j alerts on the bins after j."""
-        return candidate_thresholds(self.policy.threshold)
+        return candidate_thresholds(self.policy)
 
     @property
     def current(self) -> int:

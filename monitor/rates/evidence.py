@@ -10,7 +10,7 @@ import numpy as np
 
 from ...util.jit import compiled
 from ..aggregates.grid import ZONE_OF_BIN
-from ..aggregates.histograms import ALERTED, PASSED
+from ..aggregates.histograms import DECLINED, PASSED, REVIEWED
 from ..aggregates.window import Window
 from .delays_by_score import DELAY_ERRORS, Arrived, arrived_by_score
 
@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
 
 
 def weigh_labels(window: Window, alerts_are_paid: bool) -> Evidence:
-    """Unless ``alerts_are_paid``, an alert with no verdict is no evidence."""
+    """Unless ``alerts_are_paid``, an alert with no verdict is no evidence. A declined one never is."""
     arrived, shape = arrived_by_score(window), window.transactions.shape[:2]
     evidence = Evidence(np.empty(shape), np.empty(shape), np.empty(shape), np.empty((*shape, DELAY_ERRORS)), arrived)
     counts = window.transactions, window.verdicts, window.confirmed, window.charged
@@ -45,7 +45,7 @@ def _false_confirmations(window: Window, arrived: np.ndarray) -> float:
     Where most alerts are fraud, chargebacks show how many confirmed frauds get one. Where few are, those that are
     confirmed beyond that proportion are errors.
     """
-    tables = [counts[..., PASSED] + counts[..., ALERTED] for counts in (window.verdicts, window.confirmed)]
+    tables = [counts[..., PASSED] + counts[..., REVIEWED] for counts in (window.verdicts, window.confirmed)]
     verdicts, confirmed = (table.sum(axis=0) for table in tables)
     high, low = confirmed > verdicts / 2, confirmed < verdicts / 4
     # Each verdict counts by its maturity, since a young one has had no time to draw a chargeback.
@@ -76,14 +76,15 @@ def _add_sides(
 ) -> None:
     for bucket in range(len(transactions)):
         for bin in range(len(zones)):
-            passed, alerted = (bucket, bin, PASSED), (bucket, bin, ALERTED)
-            judged, called = verdicts[passed] + verdicts[alerted], confirmed[passed] + confirmed[alerted]
+            passed, alerted, declined = (bucket, bin, PASSED), (bucket, bin, REVIEWED), (bucket, bin, DECLINED)
+            judged = verdicts[passed] + verdicts[alerted] + verdicts[declined]
+            called = confirmed[passed] + confirmed[alerted] + confirmed[declined]
             paid = (
                 transactions[passed] - verdicts[passed] + (transactions[alerted] - verdicts[alerted]) * alerts_are_paid
             )
             errors = (judged - called) * false_confirmations / (1 - false_confirmations)
             shown = paid * evidence.arrived.shares[bucket, zones[bin]]
-            evidence.transactions[bucket, bin] = transactions[passed] + transactions[alerted]
+            evidence.transactions[bucket, bin] = transactions[passed] + transactions[alerted] + transactions[declined]
             evidence.frauds[bucket, bin] = called - errors + charged[passed] + charged[alerted] * alerts_are_paid
             evidence.maturity[bucket, bin] = judged + shown
             for error in range(DELAY_ERRORS):

@@ -4,7 +4,7 @@ import numpy as np
 from msgspec import Struct
 
 from ...util.chain_ladder import Arrivals
-from ..aggregates.histograms import ALERTED
+from ..aggregates.histograms import REVIEWED
 from ..aggregates.window import Window
 from ..settings import BUCKETS_PER_PERIOD
 from .validation import Validation
@@ -31,7 +31,7 @@ class FeedChecks(Struct):
         if self.alerts_are_paid:
             return
         # A flood of alerts need bring no more fraud, so no bin is expected to hold more than in validation.
-        unjudged = (window.transactions - window.verdicts)[..., ALERTED]
+        unjudged = (window.transactions - window.verdicts)[..., REVIEWED]
         volume = window.transactions.sum() / max(validation.transactions.sum(), 1)
         usual = np.minimum(1, volume * (validation.transactions + 0.3) / (window.transactions.sum(axis=(0, 2)) + 1e-9))
         expected = float(window.shares.estimate @ unjudged @ (usual_rates * usual))

@@ -81,6 +81,11 @@ class RateModel:
         """Whether alerts stop the payment, as the user has said or the chargebacks have shown."""
         return self._settings.alert_action == "decline" or self.state.checks.alerts_are_stopped
 
+    @property
+    def is_paid(self) -> np.ndarray:
+        """By side, whether the payment goes through, so that a chargeback can follow."""
+        return np.array([True, not self.declines, False])
+
     def arrivals(self) -> Arrivals:
         """The label delays, with bounds that allow for frauds that come in clusters."""
         return self._join.delays.arrivals(self.state.burstiness)
@@ -186,7 +191,7 @@ class RateModel:
         # A label's transaction may yet come, until the traffic has passed the label.
         passed = (join.store.state.newest_time or 0) - self._settings.bucket_seconds
         unmatched = join.buffer.unmatched(passed, np.empty(0, np.uint64))[0] + join.store.state.late_chargebacks
-        rate = float(self.validation.fraud_rates[: 1 if self.declines else 2].sum())
+        rate = float(self.validation.fraud_rates @ self.is_paid)
         self.state.checks.check_matches(join.store.state.chargebacks, unmatched, window, rate)
 
 

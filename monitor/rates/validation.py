@@ -6,6 +6,7 @@ import numpy as np
 
 from ...domain import Policy, ValidationSample
 from ..aggregates.grid import BINS, candidate_thresholds, correlation
+from ..aggregates.histograms import DECLINED, REVIEWED, SIDES
 
 _NEIGHBOURS = correlation(6.0), correlation(2.0)
 
@@ -23,38 +24,41 @@ class Validation(NamedTuple):
     passed: np.ndarray
     """Whether the bin is under the threshold."""
     per_day: float
+    fraud_rates: np.ndarray
+    """Per transaction, the frauds on each side. Those that pass and those for review are never quite none."""
+    declined_rate: float
+    """The share of frauds among declined transactions. With no declines, that among all alerts."""
 
     @classmethod
     def of(cls, reference: ValidationSample, policy: Policy) -> Validation:
-        grid, costs = candidate_thresholds(policy.threshold), policy.costs
-
-        def bins(scores: list[float], amounts: list[float | None]) -> np.ndarray:
-            return np.searchsorted(grid, policy.risk(np.array(scores), np.array(amounts, float)), side="right")
-
-        of_frauds = bins(reference.fraud_scores, reference.fraud_amounts)
-        losses = costs.of_missing(np.array(reference.fraud_amounts, float))
+        grid, costs = candidate_thresholds(policy), policy.costs
+        known = np.array(reference.fraud_scores), np.array(reference.fraud_amounts, float)
+        others = np.array(reference.legitimate_scores), np.array(reference.legitimate_amounts, float)
+        of_frauds, of_others = (np.searchsorted(grid, policy.risk(*rows), side="right") for rows in (known, others))
+        losses, weights = costs.of_missing(known[1]), np.array(reference.legitimate_weights)
         frauds, loss, squared = (np.bincount(of_frauds, one, BINS).astype(float) for one in (None, losses, losses**2))
-        of_others = bins(reference.legitimate_scores, reference.legitimate_amounts)
-        transactions = frauds + np.bincount(of_others, reference.legitimate_weights, BINS)
+        transactions = frauds + np.bincount(of_others, weights, BINS)
 
-        middles = (np.append(0, grid) + np.append(grid, 1)) / 2
-        if costs.by_amount:  # a risk is the loss of passing, as a share of that and the loss of alerting
+        middles = (np.append(policy.bounds[0], grid) + np.append(grid, policy.bounds[1])) / 2
+        if policy.weighs_amounts:  # a risk is the loss of passing, as a share of that and the loss of alerting
             calibrated = (
                 middles * costs.fp / (middles * costs.fp + (1 - middles) * loss_per_fraud(frauds, loss, costs.fn))
             )
         else:
             calibrated = policy.calibration.probability(middles)
+            if policy.calibration.knots:  # on an unknown scale, a bin's rows may lie far from its middle
+                sums = np.bincount(of_others, weights * policy.calibration.probability(others[0]), BINS)
+                calibrated = (sums + calibrated) / (transactions - frauds + 1)
         passed, per_day = (
             np.arange(BINS) <= grid.searchsorted(policy.threshold),
             max(reference.transactions_per_day, 1.0),
         )
-        return cls(transactions, frauds, loss, squared, np.clip(calibrated, 1e-6, 0.999), passed, per_day)
-
-    @property
-    def fraud_rates(self) -> np.ndarray:
-        """Per transaction: the frauds that pass, and those that raise an alert. Neither is ever quite zero."""
-        frauds = np.array([self.frauds[self.passed].sum(), self.frauds[~self.passed].sum()])
-        return (frauds + 0.5) / (self.transactions.sum() + 1000)
+        by_side = np.bincount(policy.actions(*known), minlength=SIDES)
+        rates = (by_side + np.array([0.5, 0.5, 0])) / (transactions.sum() + 1000)
+        least = REVIEWED if policy.decline_above is None else DECLINED
+        right, wrong = by_side[least:].sum(), weights[policy.actions(*others) >= least].sum()
+        calibrated, declined_rate = np.clip(calibrated, 1e-6, 0.999), float((right + 0.5) / (right + wrong + 1))
+        return cls(transactions, frauds, loss, squared, calibrated, passed, per_day, rates, declined_rate)
 
 
 def loss_per_fraud(frauds: np.ndarray, loss: np.ndarray, typical: float) -> np.ndarray:

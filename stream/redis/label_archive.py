@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from ...domain import Action, LedgerBlock
 from ...domain.labels import LABEL_ROW
 from ...domain.times import DAY
 from ..kafka.base import Offsets
@@ -18,17 +19,21 @@ from .entries import before_last, read_entries
 class Archived:
     labels: list[NDArray[np.void]] = field(default_factory=list)
     alerts: list[NDArray[np.uint64]] = field(default_factory=list)
+    declined: list[NDArray[np.uint64]] = field(default_factory=list)
+    """They are among the alerts too."""
+
+    def add(self, block: LedgerBlock) -> None:
+        self.alerts.append(block.ids[block.alerts])
+        self.declined.append(block.ids[block.actions == Action.DECLINE.value])
 
     def label_rows(self) -> NDArray[np.void]:
         return np.concatenate([np.empty(0, LABEL_ROW), *self.labels])
 
-    def alert_ids(self) -> NDArray[np.uint64]:
-        return np.concatenate([np.empty(0, "<u8"), *self.alerts])
-
     def entry(self) -> tuple[str | bytes, ...]:
         """The fields of a stream entry, or none if there is nothing to keep."""
-        labels, alerts = self.label_rows().tobytes(), self.alert_ids().tobytes()
-        return ("labels", labels, "alerts", alerts) if labels or alerts else ()
+        labels, alerts = self.label_rows().tobytes(), b"".join(ids.tobytes() for ids in self.alerts)
+        declined = b"".join(ids.tobytes() for ids in self.declined)
+        return ("labels", labels, "alerts", alerts, "declined", declined) if labels or alerts else ()
 
 
 def read_archive(store: Store, after: str = "0-0") -> Archived:
@@ -36,6 +41,7 @@ def read_archive(store: Store, after: str = "0-0") -> Archived:
     for _, fields in read_entries(store, store.keys.labels, after.encode()):
         found.labels.append(np.frombuffer(fields[b"labels"], LABEL_ROW))
         found.alerts.append(np.frombuffer(fields[b"alerts"], "<u8"))
+        found.declined.append(np.frombuffer(fields[b"declined"], "<u8"))
     return found
 
 

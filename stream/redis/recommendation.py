@@ -3,6 +3,7 @@
 import msgspec
 
 from ...domain import Deployment, Flag, Snapshot, TauwatchError
+from ...util.text import threshold_text
 from .client import Store
 from .deployments import Deployments
 from .monitor_state import event_time_now, read_checkpoint, read_snapshot
@@ -38,6 +39,6 @@ def apply_recommendation(store: Store, reason: str = "", seen: float | None = No
     flag = recommendation(store, current)
     assert flag.recommended_threshold is not None
     if seen is not None and seen != flag.recommended_threshold:
-        raise TauwatchError(f"the recommendation is stale: it is now {flag.recommended_threshold:.4g}")
+        raise TauwatchError(f"the recommendation is stale: it is now {threshold_text(flag.recommended_threshold)}")
     active = current.active.at(flag.recommended_threshold)
     return deployments.change(current, "apply", reason or flag.finding, msgspec.to_builtins(flag), active=active)

@@ -60,13 +60,13 @@ def test_export_joins_by_the_same_rules(given_labels, until):
     assert set(np.flatnonzero(~np.isnan(times))) == {label[0] for label in known} - {12, 13}
 
 
-@pytest.mark.parametrize(("action", "alerted"), [("review", 0.5), ("decline", 0)])
-def test_exposure_follows_the_age_at_which_the_feed_is_whole(action, alerted):
+@pytest.mark.parametrize(("declined", "alerted"), [(False, 0.5), (True, 0)])
+def test_exposure_follows_the_age_at_which_the_feed_is_whole(declined, alerted):
     feed = LabelStats(complete_through=day(50), arrived_by_age=np.linspace(0, 1, 181).tolist())
     times, alerts = day(np.array([10, 35, 35, 49, 55])), np.array([0, 0, 1, 1, 0], bool)
     ids, verdict = np.arange(5, dtype=np.uint64), labels([3], day(50), False, False)
     _, _, exposure = labels_for_export(
-        ids, times, alerts, verdict, horizon=HORIZON, as_of=day(60), stats=feed, alert_action=action
+        ids, times, alerts & declined, verdict, horizon=HORIZON, as_of=day(60), stats=feed
     )
     assert exposure == pytest.approx([1, 0.5, alerted, 1, 0])
 

@@ -34,7 +34,13 @@ def test_a_feed_that_was_never_connected_is_flagged_and_nothing_matures(horizon,
         (0, 0)
     }
     *_, maturity = labels_for_export(
-        rows.ids, rows.times, rows.block().alerts, NOTHING, horizon=horizon, as_of=day(70), stats=snapshot.labels
+        rows.ids,
+        rows.times,
+        np.zeros(len(rows.ids), bool),
+        NOTHING,
+        horizon=horizon,
+        as_of=day(70),
+        stats=snapshot.labels,
     )
     assert not maturity.any()
 

@@ -25,7 +25,7 @@ def test_every_column_keeps_its_type_and_every_bit():
     random, sealed = np.random.default_rng(0), SealedRows()
     rows = {name: np.frombuffer(random.bytes(800), dtype)[:100].copy() for name, dtype in ROW.items()}
     rows["amount"][:3] = np.nan, -0.0, -12.34
-    rows["alert"], rows["shadow_alert"] = random.random((2, 100)) < 0.5
+    rows["action"], rows["shadow_alert"] = random.integers(3, size=100, dtype=np.uint8), random.random(100) < 0.5
     sealed.seal(rows)
     read = stack(list(sealed.chunks()))
     for found in (sealed.find(rows["id"], 0)[1], pick(read, read["id"].argsort()[rows["id"].argsort().argsort()])):
