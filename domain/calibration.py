@@ -22,7 +22,7 @@ def logistic(log_odds: ArrayLike) -> NDArray[np.float64]:
 
 
 class Calibration(Struct, frozen=True, dict=True):
-    """A rising curve: Platt scaling of a forest's `log_odds`, or of the line through the ``knots`` if there are any."""
+    """A rising line through ``knots``. With none, as in format 1, it is Platt scaling of a forest's `log_odds`."""
 
     slope: float = 1.0
     intercept: float = 0.0
@@ -57,6 +57,3 @@ class Calibration(Struct, frozen=True, dict=True):
         if self.knots:
             return np.interp(line, *self._knots[::-1])
         return np.clip((1 + 2 * _SCORE_MARGIN) * logistic(line) - _SCORE_MARGIN, 0, 1)
-
-    def rescaled(self, scores: ArrayLike) -> NDArray[np.float64]:
-        return Calibration().score_at(self.log_odds(scores))

@@ -6,6 +6,7 @@ Tune the monitor on the tuning families alone, and run those set aside only to r
 """
 
 import argparse
+from typing import get_args
 
 import numpy as np
 import results
@@ -16,12 +17,14 @@ from results import Record
 from world_tables import AUTOMATIC, FOLLOWING, KEEPING, print_tables
 from worlds import SET_ASIDE, TUNING, World, draw_world
 
+from tauwatch.models.options import Learner
+
 GROUPS = {"tuning": TUNING, "set-aside": SET_ASIDE}
 CHECKED_DAYS = (7, 14, 21, *range(30, WORLD_DAYS + 1, 10))
 
 
-def run_world(family: str, seed: int) -> Record:
-    world = draw_world(family, seed)
+def run_world(family: str, seed: int, learner: Learner) -> Record:
+    world = draw_world(family, seed, learner)
     advised = Pipeline(world, auto=False)
     estimates = [_estimate(world, advised.run(day * PER_DAY), day) for day in CHECKED_DAYS]
     automatic = Pipeline(world, auto=True).run(WORLD_BUCKETS)
@@ -74,12 +77,13 @@ def _refit(world: World, raised: Raised) -> Record:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--families", nargs="+", default=["tuning"], help="tuning, set-aside, or names of families")
+    parser.add_argument("--learner", choices=get_args(Learner), default="forest", help="whose scores are monitored")
     results.add_options(parser, "worlds", seeds="1000-1011")
     options = parser.parse_args()
     families = [family for name in options.families for family in GROUPS.get(name, [name])]
     if unknown := set(families) - {*TUNING, *SET_ASIDE}:
         parser.error(f"there is no family {unknown.pop()!r}")
-    jobs = [(family, seed) for seed in options.seeds for family in families]
+    jobs = [(family, seed, options.learner) for seed in options.seeds for family in families]
     print_tables(results.collect(run_world, jobs, options.results, options.jobs))
 
 

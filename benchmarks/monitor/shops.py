@@ -1,4 +1,4 @@
-"""Made-up shops: populations in feature space, and a forest that tauwatch has trained on their first conditions.
+"""Made-up shops: populations in feature space, and a model that tauwatch has trained on their first conditions.
 
 A population is scored once, and its histogram is then read from a cache.
 """
@@ -19,9 +19,10 @@ from population import CACHE
 from tauwatch.datasets.io.parquet import memory_table
 from tauwatch.datasets.read import read_raw_table
 from tauwatch.domain import Costs, Limits, ModelMetadata, Schema, Transactions
+from tauwatch.domain.calibration import logistic
 from tauwatch.domain.times import DAY
 from tauwatch.models import Bundle, TrainingOptions
-from tauwatch.models.options import Hyperparameters
+from tauwatch.models.options import BoostingParameters, Hyperparameters, Learner
 from tauwatch.models.rows import LabelledScores
 from tauwatch.models.thresholds.selection import choose_policy
 from tauwatch.models.thresholds.validation_sample import make_reference
@@ -29,8 +30,8 @@ from tauwatch.models.training.trainer import train
 
 FEATURES = 10
 CELLS = 1000
-"""Histograms count scores to three decimals, which tells all candidate thresholds apart."""
-CELL_SCORES = (np.arange(CELLS) + 0.5) / CELLS
+"""Histograms count a forest's scores to three decimals, which tells all candidate thresholds apart."""
+_CELL_EDGES = {"forest": np.arange(CELLS + 1) / CELLS, "boosting": logistic(np.linspace(-12, 8, CELLS + 1))}
 
 _TRAINING_ROWS, _TREES = 120_000, 100
 _POOL_ROWS = 100_000
@@ -67,6 +68,12 @@ class Shop:
     kinds: int = 3
     tails: float = 6
     """The degrees of freedom of the scatter, which follows Student's t."""
+    learner: Learner = "forest"
+
+    @cached_property
+    def cell_scores(self) -> np.ndarray:
+        edges = _CELL_EDGES[self.learner]
+        return (edges[:-1] + edges[1:]) / 2
 
     @cached_property
     def honest(self) -> dict[Population, float]:
@@ -138,7 +145,8 @@ def _train(shop: Shop) -> Bundle:
         **dict(zip(_NAMES, rows[order].T.astype(np.float64), strict=True)),
     }
     table = read_raw_table(memory_table(SCHEMA.name, pa.table(columns)), SCHEMA, need_labels=True)
-    options = TrainingOptions(engine="xgboost", forest=Hyperparameters(trees=_TREES), fractions=(85, 15, 0))
+    trees = {"forest": Hyperparameters(trees=_TREES), "boosting": BoostingParameters(trees=_TREES)}
+    options = TrainingOptions(learner=shop.learner, engine="xgboost", fractions=(85, 15, 0), **trees)
     return train(table, options).bundle
 
 
@@ -157,7 +165,8 @@ def histogram(shop: Shop, population: Population) -> np.ndarray:
         count = _POOL_ROWS * (4 if population in shop.honest else 1)
         rows = shop.rows(population, count, np.random.default_rng(int(name, 16)))
         scores = _bundle(shop).score(Transactions(np.full(count, float(START)), rows, (), np.ones(count, np.float32)))
-        return (np.bincount(np.minimum(scores * CELLS, CELLS - 1).astype(int), minlength=CELLS) / count).tobytes()
+        cells = np.searchsorted(_CELL_EDGES[shop.learner][1:-1], scores, side="right")
+        return (np.bincount(cells, minlength=CELLS) / count).tobytes()
 
     return np.fromfile(_cached(shop, name, score))
 
@@ -169,10 +178,11 @@ def mixture(shop: Shop, shares: dict[Population, float]) -> np.ndarray:
 def validated(shop: Shop, rows: int, per_day: float, costs: Costs, random: np.random.Generator) -> ModelMetadata:
     """Training's last step, on a fresh validation set: the calibration, the threshold and the validation sample."""
     honest, frauds = (
-        np.repeat(CELL_SCORES, random.poisson(rows * mixture(shop, side))) for side in shop.first_conditions()
+        np.repeat(shop.cell_scores, random.poisson(rows * mixture(shop, side))) for side in shop.first_conditions()
     )
     scores = np.append(frauds, honest)
     ones = np.ones(len(scores))
-    labelled = LabelledScores(scores, np.arange(len(scores)) < len(frauds), ones.astype(np.float32), ones, per_day)
+    is_fraud, scale = np.arange(len(scores)) < len(frauds), "forest" if shop.learner == "forest" else "probability"
+    labelled = LabelledScores(scores, is_fraud, ones.astype(np.float32), ones, per_day, scale)
     policy = choose_policy(labelled, TrainingOptions().rule, costs, Limits())
     return ModelMetadata("model", SCHEMA, policy, make_reference(labelled, policy))

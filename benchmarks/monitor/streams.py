@@ -24,7 +24,7 @@ WARM_UP, END = 40 * PER_DAY, 70 * PER_DAY
 OUTAGE, RAMP = 7 * PER_DAY, 10 * PER_DAY
 COSTS = Costs(20, 1)
 
-LADDER = candidate_thresholds(0.5)
+LADDER = candidate_thresholds(Policy(0.5))
 """All policies choose among these, so a score matters only by the rungs it lies between."""
 SCORES = ((np.append(0, LADDER) + np.append(LADDER, 1)) / 2).astype(np.float32)
 

@@ -1,5 +1,6 @@
 """Worlds drawn at random: a shop, a story of changes, seasons and noise, and labels. Expected costs are exact."""
 
+import dataclasses
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +11,11 @@ import tuning
 from changes import Levels, Story
 from clock import PER_DAY, WORLD_BUCKETS, WORLD_DAYS
 from msgspec.structs import replace
-from shops import CELL_SCORES, CELLS, Shop, histogram, mixture, validated
+from shops import CELLS, Shop, histogram, mixture, validated
 
 from tauwatch.domain import Costs, ModelMetadata
+from tauwatch.domain.policy import USUAL_CANDIDATES
+from tauwatch.models.options import Learner
 from tauwatch.monitor.aggregates.grid import candidate_thresholds
 
 FAMILIES = tuning.FAMILIES | set_aside.FAMILIES
@@ -100,11 +103,11 @@ def rung_costs(honest: np.ndarray, frauds: np.ndarray, costs: Costs) -> np.ndarr
     return costs.fn * frauds.cumsum(axis=-1)[..., :-1] + costs.fp * false_alerts
 
 
-def draw_world(family: str, seed: int) -> World:
+def draw_world(family: str, seed: int, learner: Learner = "forest") -> World:
     """150 days, in 900 buckets. Times count buckets, and a bucket's rows all come at its middle.
 
     metadata          what training gave: τ, the costs, the calibration and the validation sample
-    thresholds        (35,) the rungs, `candidate_thresholds(τ)`. Rung r alerts the bins above r
+    thresholds        (35,) the rungs, `candidate_thresholds`. Rung r alerts the bins above r
     scores            (36,) the score that stands for each bin
     honest            (900, 36) counts of honest rows by bucket and bin
     fraud_buckets     one row for each fraud, in order of bucket, as are the next three
@@ -133,7 +136,7 @@ def draw_world(family: str, seed: int) -> World:
     # In turn, so that a few seeds cover them all and meet in every combination.
     turn = key + seed
     delays, volume = all_delays[turn % len(all_delays)], VOLUMES[turn % len(VOLUMES)]
-    shop = shops[(turn + turn // len(all_delays)) % len(shops)]
+    shop = dataclasses.replace(shops[(turn + turn // len(all_delays)) % len(shops)], learner=learner)
     story = Story(shop, random)
     tell(story)
     honest, frauds = _with_seasons(story, volume)
@@ -143,13 +146,17 @@ def draw_world(family: str, seed: int) -> World:
     # Up to two weeks of a small shop, or days of a large one. The validation part of ULB holds 74 frauds.
     rows = int(np.clip(volume * story.between(4, 14), 30 / shop.fraud_rate, story.factor(70, 300) / shop.fraud_rate))
     metadata = validated(shop, rows, volume, costs, random)
-    threshold = min(max(round(metadata.policy.threshold, 3), 1 / CELLS), 1 - 1 / CELLS)
+    policy, threshold = metadata.policy, metadata.policy.threshold
+    if learner == "forest":
+        threshold = min(max(round(threshold, 3), 1 / CELLS), 1 - 1 / CELLS)
     if quiet:
-        grid = candidate_thresholds(0.5)
+        grid = np.array(policy.candidates)
         good, bad, disputed = (_expected(shop, levels, grid).sum(axis=0) for levels in (honest, frauds, disputes))
         threshold = float(grid[rung_costs(good, bad + disputed, costs).argmin()])
-    thresholds = candidate_thresholds(threshold)
+    thresholds = candidate_thresholds(policy := replace(policy, threshold=threshold))
     scores = _bin_scores(shop, thresholds)
+    # Delays go by a forest's scale, so that they are alike under either learner.
+    levelled = scores if learner == "forest" else np.interp(scores, policy.candidates, USUAL_CANDIDATES)
 
     expected_honest = _expected(shop, honest, thresholds)
     counts = random.poisson(expected_honest)
@@ -161,14 +168,14 @@ def draw_world(family: str, seed: int) -> World:
     verdicts = np.where(random.random(len(cards)) < share, random.random(len(cards)) >= REVIEW_ERROR, NO_VERDICT)
     levels = np.array([*story.honest.values(), *story.frauds.values(), story.disputes])
     return World(
-        metadata=replace(metadata, policy=replace(metadata.policy, threshold=threshold)),
+        metadata=replace(metadata, policy=policy),
         thresholds=thresholds,
         scores=scores,
         honest=counts,
         fraud_buckets=buckets,
         fraud_bins=bins,
         fraud_cards=cards,
-        charged_back=buckets + 0.5 + delays.quantiles(lateness, bins, scores),
+        charged_back=buckets + 0.5 + delays.quantiles(lateness, bins, levelled),
         cards_shown=story.one_of((True, False)),
         expected_honest=expected_honest,
         expected_frauds=expected_frauds,
@@ -177,7 +184,7 @@ def draw_world(family: str, seed: int) -> World:
         honest_judged=judged,
         honest_misjudged=random.binomial(judged, REVIEW_ERROR),
         fraud_verdicts=verdicts,
-        arrived=delays.arrived(np.arange(WORLD_BUCKETS + 1) - 0.5, scores),
+        arrived=delays.arrived(np.arange(WORLD_BUCKETS + 1) - 0.5, levelled),
         complete=np.arange(WORLD_BUCKETS + 1),
         changing=np.append(False, (np.abs(np.diff(levels)) > 1e-12).any(axis=0)) & (not quiet),
         delays=delays.name,
@@ -215,19 +222,21 @@ def _with_seasons(story: Story, volume: int) -> tuple[Levels, Levels]:
     return honest, frauds
 
 
-def _by_bin(cells: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    return np.bincount(np.searchsorted(thresholds, CELL_SCORES, side="right"), cells, len(thresholds) + 1)
+def _by_bin(shop: Shop, cells: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    return np.bincount(np.searchsorted(thresholds, shop.cell_scores, side="right"), cells, len(thresholds) + 1)
 
 
 def _expected(shop: Shop, levels: Levels, thresholds: np.ndarray) -> np.ndarray:
-    shares = np.array([_by_bin(histogram(shop, population), thresholds) for population in levels])
+    shares = np.array([_by_bin(shop, histogram(shop, population), thresholds) for population in levels])
     return np.array(list(levels.values())).T @ shares
 
 
 def _bin_scores(shop: Shop, thresholds: np.ndarray) -> np.ndarray:
     """Each bin's mean in the first conditions, or its middle if it is empty."""
-    cells = 1e-12 + np.add(*(mixture(shop, side) for side in shop.first_conditions()))
-    return _by_bin(cells * CELL_SCORES, thresholds) / _by_bin(cells, thresholds)
+    cells = np.add(*(mixture(shop, side) for side in shop.first_conditions()))
+    middles = (np.append(0, thresholds) + np.append(thresholds, 1)) / 2
+    sums, shares = (_by_bin(shop, values, thresholds) for values in (cells * shop.cell_scores, cells))
+    return np.divide(sums, shares, out=middles, where=shares > 0)
 
 
 def _draw_frauds(story: Story, frauds: Levels, disputes: Levels, thresholds: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -236,7 +245,7 @@ def _draw_frauds(story: Story, frauds: Levels, disputes: Levels, thresholds: np.
     expected, parts, first_card = np.zeros((WORLD_BUCKETS, len(thresholds) + 1)), [], 0
     for levels, size in ((frauds, burst), (disputes, 1)):
         for population, level in levels.items():
-            shares = _by_bin(histogram(story.shop, population), thresholds)
+            shares = _by_bin(story.shop, histogram(story.shop, population), thresholds)
             stolen = np.maximum(level, 0) / size
             expected += np.outer(stolen + (size - 1) * np.convolve(stolen, _LAGS)[:WORLD_BUCKETS], shares)
             starts = np.repeat(np.arange(WORLD_BUCKETS), random.poisson(stolen))

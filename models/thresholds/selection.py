@@ -25,6 +25,7 @@ from ...domain import Costs, Limits, Policy, TauwatchError
 from ..options import Rule
 from ..rows import LabelledScores
 from .calibration import fit_calibration
+from .candidates import candidate_scores, round_threshold
 
 Floats = NDArray[np.float64]
 
@@ -57,11 +58,13 @@ class ThresholdSweep:
 def sweep(rows: LabelledScores, policy: Policy, frauds: Floats | None = None) -> ThresholdSweep:
     """``frauds`` gives each row's probability of fraud, to stand in place of its label."""
     risks, index = np.unique(policy.risk(rows.scores, rows.amounts), return_inverse=True)
-    lower, upper = np.append(0.0, risks)[::-1], np.append(risks, 1.0)[::-1]
-    thresholds = np.maximum((lower + upper) / 2, np.nextafter(lower, 2))
-    thresholds[-1] = upper[-1] / 2
-    # No threshold lets a risk of 1 pass.
-    possible = thresholds <= 1
+    low, high = min(policy.bounds[0], risks[0]), max(policy.bounds[1], risks[-1])
+    lower, upper = np.append(low, risks)[::-1], np.append(risks, high)[::-1]
+    thresholds = np.maximum((lower + upper) / 2, np.nextafter(lower, np.inf))
+    thresholds[-1] = (low + upper[-1]) / 2
+    # No threshold lets a risk at the top of the scale pass.
+    possible = thresholds <= high
+    thresholds = thresholds.clip(*policy.bounds)
 
     def alerted(values: Floats) -> Floats:
         return np.append(0.0, np.bincount(index, values)[::-1].cumsum())[possible]
@@ -75,12 +78,22 @@ def sweep(rows: LabelledScores, policy: Policy, frauds: Floats | None = None) ->
     )
 
 
-def choose_policy(rows: LabelledScores, rule: Rule, costs: Costs, limits: Limits) -> Policy:
-    policy = Policy(0.5, costs, fit_calibration(rows), limits)
-    if rule == "calibrated":
-        policy = replace(policy, threshold=break_even_threshold(policy))
-        if limits == Limits():
-            return policy
+def choose_policy(rows: LabelledScores, rule: Rule, costs: Costs, limits: Limits, on_score: bool = False) -> Policy:
+    calibration = fit_calibration(rows)
+    any_threshold = 0.5 if costs.by_amount and not on_score else calibration.bounds[1]
+    policy = Policy(any_threshold, costs, calibration, limits, on_score=on_score)
+    policy = _within_limits(rows, rule, replace(policy, threshold=break_even_threshold(policy)))
+    if rows.scale == "forest":
+        return policy
+    threshold = policy.threshold if policy.weighs_amounts else round_threshold(policy.threshold, rows.scores)
+    return replace(policy, threshold=threshold, candidate_scores=candidate_scores(policy, rows.scores))
+
+
+def _within_limits(rows: LabelledScores, rule: Rule, policy: Policy) -> Policy:
+    """From a policy that breaks even."""
+    limits = policy.limits
+    if rule == "calibrated" and limits == Limits():
+        return policy
     swept = sweep(rows, policy)
     allowed, cost = swept.within(limits), swept.cost
     if limits != Limits() and not (allowed & (swept.caught > 0)).any():
@@ -96,14 +109,7 @@ def choose_policy(rows: LabelledScores, rule: Rule, costs: Costs, limits: Limits
 
 def break_even_threshold(policy: Policy) -> float:
     """The lowest risk at which an alert pays, by the policy's own calibration."""
-    if policy.costs.by_amount:
-        return 0.5
-    low, high = 0.0, 1.0
-    for _ in range(40):
-        middle = (low + high) / 2
-        pays = policy.calibration.probability(np.array([middle]))[0] >= policy.costs.break_even
-        low, high = (low, middle) if pays else (middle, high)
-    return high
+    return policy.risk_at(0)
 
 
 def _why_no_threshold(swept: ThresholdSweep, limits: Limits) -> str:

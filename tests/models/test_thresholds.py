@@ -72,6 +72,14 @@ def test_the_calibrated_threshold_is_where_the_true_probability_breaks_even():
     assert expit(1.5 * log_odds(np.array(policy.threshold)) - 1) == pytest.approx(1 / 21, rel=0.05)
 
 
+def test_sure_frauds_at_the_top_do_not_bend_the_curve_at_break_even():
+    random = np.random.default_rng(0)
+    scores = np.append(random.beta(0.3, 4, 200_000), random.uniform(0.95, 1, 4000))
+    odds = np.interp(log_odds(scores), [-5.3, -3, 1, 5.3], [-10, -3.5, -1, 1])
+    policy = choose_policy(scored(scores, random.random(len(scores)) < expit(odds)), "calibrated", Costs(), Limits())
+    assert log_odds(policy.threshold) == pytest.approx(np.interp(-np.log(20), [-3.5, -1], [-3, 1]), abs=0.12)
+
+
 def test_exposure_restores_the_probabilities_that_missing_chargebacks_would_lower():
     scores, frauds = drawn_from_a_known_curve()
     arrived = frauds & (np.random.default_rng(1).random(len(frauds)) < 0.25)
@@ -86,7 +94,8 @@ def test_exposure_restores_the_probabilities_that_missing_chargebacks_would_lowe
 @pytest.mark.parametrize("scores", [[0, 0, 1, 1], [0.3] * 4, [1, 1, 0, 0]], ids=["separated", "constant", "reversed"])
 def test_degenerate_scores_give_a_finite_rising_calibration(scores):
     calibration = fit_calibration(scored(scores, [0, 0, 1, 1]))
-    assert 0 < calibration.slope < 10 and np.isfinite(calibration.intercept)
+    low, high = calibration.log_odds([0, 1])
+    assert -10 < low < high < 10
 
 
 def test_the_reference_stands_for_all_legitimate_rows_at_every_threshold():

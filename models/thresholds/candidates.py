@@ -1,0 +1,52 @@
+"""Round thresholds on a scale of any kind: those that the monitor prices, and the one that is chosen."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...domain import Policy
+from ...domain.calibration import log_odds
+from ...domain.policy import USUAL_CANDIDATES
+
+# A typical forest breaks even at a score of 0.1, and its calibration has this slope.
+_FROM_BREAK_EVEN = 1.5 * (log_odds(USUAL_CANDIDATES) - log_odds(0.1))
+_LOWEST_SHARE, _NEAREST_TO_AN_END = 0.25, 0.1
+
+
+def candidate_scores(policy: Policy, scores: NDArray[np.float64]) -> tuple[float, ...]:
+    """They lie around break-even, in log-odds, as a forest's do, and closer where ``scores`` do not reach as far."""
+    calibration = policy.calibration
+    low, high = calibration.log_odds([np.quantile(scores, _LOWEST_SHARE), scores.max()])
+    if high - low < 1e-3:  # nearly all rows have one score, or the scores say nothing
+        low, high = calibration.log_odds(calibration.bounds)
+    margin = _NEAREST_TO_AN_END * (high - low)
+    even = float(np.clip(math.log(policy.costs.fp / policy.costs.fn), low + margin, high - margin))
+    down, up = min((low - even) / _FROM_BREAK_EVEN[0], 1), min((high - even) / _FROM_BREAK_EVEN[-1], 1)
+    exact = calibration.score_at(even + _FROM_BREAK_EVEN * np.where(_FROM_BREAK_EVEN < 0, down, up))
+    # Each is rounded within its own stretch, so that they stay in order.
+    edges = np.concatenate([[1.5 * exact[0] - exact[1] / 2], (exact[:-1] + exact[1:]) / 2, exact[-1:]])
+    edges = edges.clip(*calibration.bounds).tolist()
+    return tuple(map(roundest, exact.tolist(), edges[:-1], edges[1:], strict=True))
+
+
+def round_threshold(threshold: float, scores: NDArray[np.float64]) -> float:
+    """The roundest that alerts on the same of ``scores``."""
+    passed, alerted = scores[scores < threshold], scores[scores >= threshold]
+    return roundest(threshold, passed.max(), alerted.min()) if len(passed) and len(alerted) else threshold
+
+
+def roundest(value: float, above: float, up_to: float) -> float:
+    """Of the numbers in a range around ``value`` that have the fewest digits, the nearest.
+
+    >>> roundest(742.3, 742, 743), roundest(0.0004321, 0.0004, 0.00044), roundest(-0.2, -0.7, 0.4)
+    (743.0, 0.00043, -0.2)
+    """
+    exact = Decimal(value)
+    for digits in range(16):
+        unit = Decimal(1).scaleb(exact.adjusted() - digits)
+        around = (float(exact.quantize(unit, way)) for way in (ROUND_FLOOR, ROUND_CEILING))
+        if fitting := [number for number in around if above < number <= up_to]:
+            return min(fitting, key=lambda number: abs(number - value))
+    return value
