@@ -9,8 +9,8 @@ from .process import configure
 
 # Each command lives in the module of its name, which keeps its heavy imports inside the function.
 _COMMANDS = (
-    "demo", "train", "score", "evaluate", "replay", "consume", "monitor", "backtest", "status", "reset",
-    "alerts", "labels", "flags", "threshold", "model", "export", "dead", "synth", "fetch",
+    "demo", "train", "adopt", "score", "evaluate", "replay", "consume", "monitor", "backtest", "status",
+    "reset", "alerts", "labels", "flags", "threshold", "model", "export", "dead", "synth", "fetch",
 )  # fmt: skip
 
 

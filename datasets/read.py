@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -52,13 +52,32 @@ def read_table(
     ``extra_columns`` also keeps the columns that have no role and are not dropped. Unless ``work_out_history``, the
     table has none, even if its schema does.
     """
-    expected = [name for names in USUAL.values() for name in names]
+    path = Path(path)
+    table = read_raw_table(open_table(path, schema, choices), schema, choices, need_labels, extra_columns)
+    _require_keys(table, path.name)
+    table = without_unscored(table, path.name)
+    return with_history(table) if work_out_history else table
+
+
+def open_table(path: Path, schema: Schema | None, choices: ColumnChoices, names: Sequence[str] = ()) -> RawTable:
+    """Its header is known by the schema's columns, the usual ones and these ``names``."""
+    expected = [*names, *(name for usual in USUAL.values() for name in usual)]
     expected += filter(None, (getattr(choices, role) for role in USUAL))
     for each in [schema] if schema else [known.schema for known in DATA_SETS]:
         expected += (each.time_column, each.label_column, *each.inputs)
-    table = read_raw_table(open_raw_table(Path(path), expected, choices), schema, choices, need_labels, extra_columns)
-    _require_keys(table, Path(path).name)
-    return with_history(table) if work_out_history else table
+    return open_raw_table(path, expected, choices)
+
+
+def without_unscored(table: Table, file: str) -> Table:
+    """A row that lacks an adopted score is left out, as a record that does becomes a dead letter."""
+    if not (name := table.schema.score_column) or not table.columns[name].null_count:
+        return table
+    scored = ~np.isnan(to_numpy(table.columns[name]))
+    if not scored.any():
+        raise TauwatchError(f"{file} has no score in any row of {shown(name)}")
+    count, first = f"{np.count_nonzero(~scored):,}", f"{scored.argmin() + 1:,}"
+    log.warning("Left out %s rows of %s that have no %s; the first is data row %s", count, file, shown(name), first)
+    return table.take(np.flatnonzero(scored))
 
 
 def _require_keys(table: Table, file: str) -> None:
@@ -78,7 +97,9 @@ def read_raw_table(
     choices: ColumnChoices = NO_CHOICES,
     need_labels: bool = False,
     extra_columns: bool = False,
+    is_new: bool = False,
 ) -> Table:
+    """With ``is_new``, the ``given`` schema has its features, and is yet to learn what kind of times there are."""
     if given:
         refuse_other_features(given, choices)
     schema = with_settings(given or first_schema(raw, choices), choices)
@@ -101,18 +122,16 @@ def read_raw_table(
     raw_columns = raw.read(kinds)
 
     times, has_calendar = _event_times(
-        raw_columns, roles, schema, choices, needs_dates=bool(given and given.has_calendar)
+        raw_columns, roles, schema, choices, needs_dates=bool(given and given.has_calendar and not is_new)
     )
     frauds = _frauds(raw_columns.pop(roles.label), choices, need_labels) if roles.label else None
+    if is_new or not schema.inputs:
+        first, last = (format_time(time, has_calendar) for time in (times.min(), times.max()))
+        log.info("%s: %s, from %s to %s", raw.name, roles, first, last)
     if selection:
-        if not schema.inputs:
-            first, last = (format_time(time, has_calendar) for time in (times.min(), times.max()))
-            log.info("%s: %s, from %s to %s", raw.name, roles, first, last)
-        schema = replace(
-            selection.schema(raw_columns, times, frauds),
-            has_calendar=has_calendar,
-            has_time_of_day=not are_dates(times, schema.timezone),
-        )
+        schema = selection.schema(raw_columns, times, frauds)
+    if selection or is_new:
+        schema = replace(schema, has_calendar=has_calendar, has_time_of_day=not are_dates(times, schema.timezone))
     own_ids = read_unique_ids(raw_columns.pop(roles.id)) if roles.id else None
 
     columns = _columns(raw, raw_columns, schema, roles, choices)
@@ -203,7 +222,10 @@ def _event_times(
     raw_columns: dict[str, RawColumn], roles: Roles, schema: Schema, choices: ColumnChoices, needs_dates: bool
 ) -> tuple[NDArray[np.float64], bool]:
     """The times, and whether they have a calendar."""
-    column = with_clock(*(raw_columns.pop(name) for name in roles.time))
+    column = with_clock(*(raw_columns[name] for name in roles.time))
+    for name in roles.time:
+        if key(name) not in map(key, schema.numeric):  # an adopted model may take the time as it stands
+            del raw_columns[name]
     if not len(column.values):
         raise TauwatchError(f"{column.table.name} has a header but no rows")
     times = read_times(column, roles.time_unit, schema.timezone, choices)

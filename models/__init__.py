@@ -1,8 +1,8 @@
 """Models: a labelled table goes in and a `Bundle` comes out; then transactions go in and decisions come out.
 
 Read `scorer` first. A `Scorer` runs a bundle's three parts in turn: `features` encodes the transactions, a `Model`
-(the forest of `trees`) scores them, and the policy gives each an action. `training` makes bundles, with `thresholds`
-choosing the policy, and `evaluation` compares them with other models.
+(of `trees`, or a `score_column`) scores them, and the policy gives each an action. `training` and `adoption` make
+bundles, with `thresholds` choosing the policy, and `evaluation` compares them with other models.
 
 `train` is in `tauwatch.models.training`, so that scoring never loads scikit-learn.
 """

@@ -1,12 +1,14 @@
 """What a bundle needs of a model, and the kinds of model that a bundle can hold."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .cold_start import ColdStartPair
+from .score_column import ScoreColumn
+from .trees.boosted import BoostedTrees
 from .trees.forest import Forest
 
 
@@ -24,11 +26,11 @@ class Model(Protocol):
         """The score before any feature is looked at."""
         ...
 
-    def score(self, inputs: NDArray[np.float32], /) -> NDArray[np.float64]:
-        """A score from 0 to 1 for each row, higher for a likelier fraud. NaN in ``inputs`` is a missing value."""
+    def score(self, inputs: NDArray[Any], /) -> NDArray[np.float64]:
+        """A score for each row, higher for a likelier fraud. NaN in ``inputs`` is a missing value."""
         ...
 
-    def contributions(self, inputs: NDArray[np.float32], /) -> NDArray[np.float64]:
+    def contributions(self, inputs: NDArray[Any], /) -> NDArray[np.float64]:
         """How far each input moved each row's score from `base_rate`."""
         ...
 
@@ -38,6 +40,6 @@ class Model(Protocol):
 
 
 MODEL_KINDS: dict[str, Callable[[Mapping[str, np.ndarray]], Model]] = {
-    kind.kind: kind.from_arrays for kind in (Forest, ColdStartPair)
+    kind.kind: kind.from_arrays for kind in (Forest, BoostedTrees, ColdStartPair, ScoreColumn)
 }
 """For each kind of model, the inverse of its `arrays`."""

@@ -15,12 +15,9 @@ _MEANING = (
     click.option("--id-column", metavar="NAME", help="Its unique id."),
     click.option("--amount-column", metavar="NAME", help="Its amount."),
     click.option("--entity-column", metavar="NAME", help="Its card or account."),
-    click.option("--merchant-column", metavar="NAME", help="Its shop, terminal or payee, whose known frauds count."),
     click.option("--label-time-column", metavar="NAME", help="When its label became known."),
     click.option("--time-unit", type=click.Choice(list(_TIME_UNITS)), help="The unit of times that are numbers."),
     click.option("--ignore", type=NAMES, help="Columns that are neither used nor sent."),
-    click.option("--include", type=NAMES, help="Columns to use although the defaults leave them out."),
-    click.option("--categorical", type=NAMES, help="Columns of codes that look like numbers."),
     click.option(
         "--horizon",
         type=DURATION,
@@ -28,6 +25,11 @@ _MEANING = (
     ),
     click.option("--timezone", metavar="ZONE", help="Of nights, weekends and dates that name none.  [default: UTC]"),
     click.option("--currency", metavar="CODE", help="Shown beside amounts and your own costs, as in EUR."),
+)
+_FEATURES = (
+    click.option("--merchant-column", metavar="NAME", help="Its shop, terminal or payee, whose known frauds count."),
+    click.option("--include", type=NAMES, help="Columns to use although the defaults leave them out."),
+    click.option("--categorical", type=NAMES, help="Columns of codes that look like numbers."),
 )
 _HISTORY = click.option(
     "--history/--no-history",
@@ -47,6 +49,7 @@ def _choices(time_unit: str | None = None, **given: Any) -> ColumnChoices:
     return ColumnChoices(time_unit=_TIME_UNITS[time_unit] if time_unit else None, **chosen)
 
 
-column_options = option_group("columns", _choices, *_MEANING, *_SPELLING)
-training_column_options = option_group("columns", _choices, *_MEANING, _HISTORY, *_SPELLING)
+column_options = option_group("columns", _choices, *_MEANING, *_FEATURES, *_SPELLING)
+adoption_column_options = option_group("columns", _choices, *_MEANING, *_SPELLING)
+training_column_options = option_group("columns", _choices, *_MEANING, *_FEATURES, _HISTORY, *_SPELLING)
 spelling_options = option_group("columns", _choices, *_SPELLING)

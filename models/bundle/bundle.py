@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ...domain import ModelMetadata, Policy, Reason, Schema, TauwatchError, Transactions, ValidationSample
 from ...domain.calendar import zone
 from ...util.files import replacing
+from ..features.adopted import make_encoder
 from ..features.encoder import FeatureEncoder
 from ..model import MODEL_KINDS, Model
 from .format import Array, Contents, check_size, pack, unpack
@@ -38,7 +39,7 @@ class Bundle:
     model: Model
     training_rows: TrainingRowFilter = field(default_factory=TrainingRowFilter)
     provenance: dict[str, Any] = field(default_factory=dict)
-    """How it was trained."""
+    """How it was made."""
 
     def __post_init__(self) -> None:
         if self.model.n_features != self.features.width:
@@ -56,6 +57,10 @@ class Bundle:
     @property
     def policy(self) -> Policy:
         return self.metadata.policy
+
+    @property
+    def is_adopted(self) -> bool:
+        return bool(self.provenance.get("adopted"))
 
     def score(self, transactions: Transactions) -> NDArray[np.float64]:
         return self.model.score(self.features.matrix(transactions))
@@ -76,7 +81,7 @@ class Bundle:
         return features.reasons(transactions, inputs, ranked)
 
     def _contributions(self, inputs: NDArray[np.float32]) -> NDArray[np.float64]:
-        return np.add.reduceat(self.model.contributions(inputs), self.features.starts, axis=1)
+        return self.features.by_feature(self.model.contributions(inputs))
 
     def unseen_categories(self, transactions: Transactions) -> int:
         """How many text values training never met, or met on only a few cards. Each scores as a rare one does."""
@@ -106,7 +111,7 @@ class Bundle:
         try:
             _check(contents.metadata)
             model = MODEL_KINDS[contents.kind]({name: array.values() for name, array in contents.model.items()})
-            features = FeatureEncoder(contents.metadata.schema, contents.encoding)
+            features = make_encoder(contents.metadata.schema, contents.encoding)
             return cls(contents.metadata, features, model, contents.training_rows, contents.provenance)
         except (ValueError, TauwatchError) as error:
             raise TauwatchError(f"the bundle is damaged: {error}") from None

@@ -1,10 +1,10 @@
-"""From transactions to the forest's inputs. Training and scoring share this code."""
+"""From transactions to a model's inputs. Training and scoring share this code."""
 
 from collections import Counter
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
@@ -46,6 +46,8 @@ class Encoding(Struct, frozen=True):
     """The mean and spread of log(1 + amount) for each one-hot value of the habit column, and last for any other."""
     never_missing: tuple[str, ...] = ()
     """The features that had a value in every row."""
+    input_places: tuple[int, ...] = ()
+    """For an adopted model, where each of ``Schema.inputs`` stands among its own."""
 
 
 def learn_encoding(schema: Schema, transactions: Transactions) -> Encoding:
@@ -75,15 +77,15 @@ def with_usual_amounts(encoding: Encoding, schema: Schema, transactions: Transac
     if not schema.habit_column:
         return encoding
     keys = encoding.categories[index := schema.categorical.index(schema.habit_column)][:ONE_HOT_CATEGORIES]
-    places = _places(transactions.categories[index], {key: rank for rank, key in enumerate(keys)}, len(keys))
+    places = category_places(transactions.categories[index], {key: rank for rank, key in enumerate(keys)}, len(keys))
     logs = np.log1p(money_at_stake(transactions.amounts))
     groups = [*(logs[places == place] for place in range(len(keys))), logs]
     usual = ((float(group.mean()), float(group.std())) if len(group) else (0.0, 0.0) for group in groups)
     return replace(encoding, usual_amounts=tuple(usual))
 
 
-def _places(column: Categories, ranks: dict[int, int], width: int) -> NDArray[np.int32]:
-    """Each row's one-hot input, or ``width`` if it has none."""
+def category_places(column: Categories, ranks: dict[int, int], width: int) -> NDArray[np.int32]:
+    """Each row's rank, or ``width`` if it has none below that."""
     places = [min(ranks.get(key, width), width) for key in map(category_key, column.values)]
     return np.array(places, np.int32)[column.codes]
 
@@ -124,13 +126,13 @@ class FeatureEncoder:
         self.width = sum(widths)
         self.own_width = self.width - len(self._history_columns)
         """The inputs that come from a transaction's own fields."""
-        self.starts = np.cumsum([0, *widths[:-1]], dtype=np.intp)
+        self._starts = np.cumsum([0, *widths[:-1]], dtype=np.intp)
         """For each of ``names``, its first input."""
         self._edges = np.full((len(schema.numeric), _MISSING_BIN - 1), np.inf, np.float32)
         for row, edges in zip(self._edges, encoding.bin_edges, strict=True):
             row[: len(edges)] = edges
 
-    def matrix(self, transactions: Transactions) -> NDArray[np.float32]:
+    def matrix(self, transactions: Transactions) -> NDArray[Any]:
         inputs = np.empty((len(transactions), self.width), np.float32)
         numeric = len(self.schema.numeric)
         inputs[:, :numeric] = transactions.numbers
@@ -138,11 +140,15 @@ class FeatureEncoder:
             inputs[:, index] = _CLOCKS[name](transactions.times, self.schema.timezone)
         start = self._plain_width
         for column, ranks, width in zip(transactions.categories, self._ranks, self._one_hot_widths, strict=True):
-            _loops().one_hot(inputs, start, width, _places(column, ranks, width))
+            _loops().one_hot(inputs, start, width, category_places(column, ranks, width))
             start += width
         if self._history:
             self._history_inputs(transactions, self._history_columns, inputs, start)
         return inputs
+
+    def by_feature(self, by_input: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Sums over the inputs of each of ``names``."""
+        return np.add.reduceat(by_input, self._starts, axis=1)
 
     def reasons(
         self, transactions: Transactions, inputs: NDArray[np.float32], ranked: list[list[tuple[int, float]]]
@@ -169,7 +175,7 @@ class FeatureEncoder:
         schema, usual, places = self.schema, self._usual_amounts, np.zeros(len(transactions), np.int32)
         if schema.habit_column:
             index = schema.categorical.index(schema.habit_column)
-            places = _places(transactions.categories[index], self._ranks[index], len(usual) - 1)
+            places = category_places(transactions.categories[index], self._ranks[index], len(usual) - 1)
         hours = hour_of_day(transactions.times, schema.timezone).astype(np.float32)
         amounts, past = np.ascontiguousarray(transactions.amounts), history.history_or_blank(transactions)
         _loops().history_inputs(past, amounts, hours, usual[places], columns, inputs, start)
@@ -184,7 +190,7 @@ class FeatureEncoder:
             text = column.values[column.codes.item(row)]
             if category_key(text) in self._shown_keys[index]:
                 return Reason(name, category_text(text), contribution)
-        elif (number := inputs[row, feature]) != number:
+        elif (number := (transactions.numbers if feature < len(self._edges) else inputs)[row, feature]) != number:
             return Reason(name, None, contribution)
         elif self._shown_numbers[feature]:
             # Through its shortest text, so that 19.99 does not read 19.989999771.

@@ -40,6 +40,11 @@ def make_plan(table: Table, bundle: Bundle | None, options: TrafficOptions, send
     """``send`` names columns that go as they are, although they may be personal."""
     table, withheld = outgoing(table, send)
     wanted = np.ones(len(table), np.bool_) if options.all_rows or bundle is None else ~bundle.seen_rows(table)
+    if bundle and bundle.is_adopted and not wanted.any():
+        log.warning(
+            "The bundle was calibrated on these very rows, so its advice is better than it would have been live"
+        )
+        wanted = ~wanted
     if not wanted.any():
         raise TauwatchError("the model was trained on every row of this file; --all-rows sends them all the same")
     traffic = with_scenarios(in_time_order(table, wanted, options.loop), bundle, options)
