@@ -28,6 +28,7 @@ class Forest(Ensemble):
         nodes = self._nodes
         if not (nodes.value.min() >= 0 and nodes.value.max() <= 1):
             refuse("a node's value is not between 0 and 1")
+        self._divisor = np.array(float(self.n_trees))  # numpy takes twice as long to divide by a Python number.
         self.base_rate = float(nodes.value[nodes.roots].mean())
         """The score before any feature is looked at: the weighted share of fraud in training."""
 
@@ -46,12 +47,12 @@ class Forest(Ensemble):
 
     def score(self, X: ArrayLike) -> NDArray[np.float64]:
         """One score from 0 to 1 per row, bit for bit scikit-learn's `predict_proba` of fraud. NaN is missing."""
-        return self._kernel.totals(self._rows(X)) / self.n_trees
+        return self._kernel.totals(self._rows(X)) / self._divisor
 
     def contributions(self, X: ArrayLike) -> NDArray[np.float64]:
         """How far each feature moved each row's score. A row's contributions and `base_rate` add up to its score."""
         moves, _ = self._kernel.contributions(self._rows(X))
-        moves /= self.n_trees
+        moves /= self._divisor
         return moves
 
     @cached_property

@@ -33,7 +33,8 @@ class Kernel:
     """
 
     def __init__(self, nodes: Nodes, n_features: int, bounds: Bounds | None = None, start: np.floating = ZERO) -> None:
-        self._n_features, self._start = n_features, np.array([start])
+        self._n_features = n_features
+        self._new_totals = np.zeros if start is ZERO else np.array([start]).repeat
         plan = plan_traversal(nodes, bounds)
         self._traversal_plan = plan._replace(values=plan.values.astype(start.dtype, copy=False))
         tables = tabulate(plan.unions)
@@ -56,7 +57,7 @@ class Kernel:
         return plan_bitvector(self._traversal_plan, self._n_features)
 
     def totals(self, rows: np.ndarray) -> np.ndarray:
-        totals = self._start.repeat(len(rows))
+        totals = self._new_totals(len(rows))
         if len(rows) < self._bitvector_from:
             plan = self._traversal_plan
             traverse(plan.hot_path_ends, plan.exits, plan.steps, plan.values, self._tables, rows, totals, NO_MOVES)
@@ -72,7 +73,7 @@ class Kernel:
 
     def contributions(self, rows: np.ndarray) -> tuple[NDArray[np.float64], np.ndarray]:
         """How far each feature moved each row's total, and the totals."""
-        plan, moves, totals = self._traversal_plan, np.zeros(rows.shape), self._start.repeat(len(rows))
+        plan, moves, totals = self._traversal_plan, np.zeros(rows.shape), self._new_totals(len(rows))
         traverse(plan.roots, plan.exits[:0], plan.steps, plan.values, self._tables, rows, totals, moves)
         return moves, totals
 
