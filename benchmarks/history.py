@@ -1,8 +1,8 @@
 """What history saves, warm and from a cold start: test costs with a miss at 20 and a false alert at 1.
 
-    python benchmarks/history.py [--seeds 0 1 2] [--data Sparkov terminals]
+    python benchmarks/history.py [--seeds 0 1 2] [--data Sparkov terminals] [--learner boosting --engine sklearn]
 
-Both are simulated, and so are their chargebacks' delays. The forest is the default one, by XGBoost, on the default
+Both are simulated, and so are their chargebacks' delays. The learner has its default options, on the default
 split. `terminals` follows the simulator that the Fraud Detection Handbook describes (Le Borgne and others, 2022).
 """
 
@@ -10,6 +10,7 @@ import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from tauwatch.datasets import ColumnChoices, Table, read_table
 from tauwatch.datasets.history import with_history
 from tauwatch.domain.times import DAY
 from tauwatch.models import Bundle, Scorer, TrainingOptions
+from tauwatch.models.options import Engine, Learner
 from tauwatch.models.training import train
 
 CUSTOMERS, TERMINALS, DAYS = 5000, 10_000, 183
@@ -80,12 +82,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--data", nargs="+", choices=DATA, default=DATA)
+    parser.add_argument("--learner", choices=get_args(Learner), default="forest")
+    parser.add_argument("--engine", choices=get_args(Engine), default="xgboost")
     options = parser.parse_args()
     print("| Data | Seed | Without | With | Share | PR-AUC | No history at all | First day | First week |")
     for name in options.data:
         for seed in options.seeds:
             with tempfile.TemporaryDirectory() as folder:
-                file, chosen = file_of(name, seed, Path(folder)), TrainingOptions(engine="xgboost", seed=seed)
+                file = file_of(name, seed, Path(folder))
+                chosen = TrainingOptions(learner=options.learner, engine=options.engine, seed=seed)
                 table = read_table(file)
                 plain, done = train(read_table(file, None, ColumnChoices(history=False)), chosen), train(table, chosen)
             without, found = plain.report.test, done.report.test

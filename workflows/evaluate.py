@@ -1,4 +1,4 @@
-"""`tauwatch evaluate`: the forest beside other models, under other costs and other splits."""
+"""`tauwatch evaluate`: both learners beside other models, under other costs and other splits."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -21,11 +21,13 @@ from ..models.evaluation.costs import (
     cost_curve,
     thresholds_by_ratio,
 )
+from ..models.evaluation.learners import LearnerComparison, compare_learners
 from ..models.evaluation.metrics import Counts, Metrics
-from ..models.options import SplitName, TrainingOptions
+from ..models.options import Learner, SplitName, TrainingOptions
 from ..models.rows import LabelledScores
 from ..models.thresholds.selection import choose_policy
 from ..models.training.data import FEWEST_IN_A_PART, Prepared, prepare
+from ..models.training.engines import fit_trees
 from ..models.training.splits import FOLDS, folds_for
 from ..models.training.trainer import Report, Training, train
 
@@ -51,6 +53,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
     seed: int
     training: Report
     """What `train` gives with the same options."""
+    learners: LearnerComparison
     cost_curves: dict[str, CostCurve]
     cost_ratios: list[RatioResult]
     calibration: list[CalibrationBin]
@@ -68,9 +71,12 @@ def evaluate(table: Table, options: TrainingOptions, models: Sequence[str] = (),
     names = [name for name in BASELINES if name == OURS or name in models or not models]
     others = names if full or models else _ON_EVERY_SPLIT
     data = _with_test_rows(table, options)
-    done = train(table, options)
+    trained, failures = _train_each_learner(data.table, options)
+    done = trained[options.learner]
     # Hyperparameters that a search chose have seen the other splits' test rows.
-    unsearched, options = options, replace(options, forest=done.report.forest)
+    unsearched = options
+    for each in trained.values():
+        options = options.with_parameters(each.report.parameters)
 
     other_splits: list[SplitName] = [name for name in get_args(SplitName) if name != options.split]
     left_out: dict[str, str] = {}
@@ -78,7 +84,7 @@ def evaluate(table: Table, options: TrainingOptions, models: Sequence[str] = (),
         total=FOLDS + len(names) + len(others) * len(other_splits), desc="Comparing", unit=" models", disable=None
     ) as bar:
         folds = _cross_validate(data, options, bar)
-        splits = [_on_split(data, options, names, left_out, bar, done)]
+        splits = [_on_split(data, options, names, left_out, bar, trained.get("forest"))]
         for name in other_splits:
             split_options = replace(unsearched, split=name, search=0)
             try:
@@ -93,6 +99,7 @@ def evaluate(table: Table, options: TrainingOptions, models: Sequence[str] = (),
         frauds=int(data.examples.frauds.sum()),
         seed=options.seed,
         training=done.report,
+        learners=compare_learners(trained, failures, data.table.take(data.split.test).entities()),
         cost_curves={"validation": cost_curve(done.validation, policy), "test": cost_curve(done.test, policy)},
         cost_ratios=thresholds_by_ratio(done.validation, folds),
         calibration=calibration_bins(done.test, policy),
@@ -100,6 +107,18 @@ def evaluate(table: Table, options: TrainingOptions, models: Sequence[str] = (),
         splits=splits,
         left_out=left_out,
     )
+
+
+def _train_each_learner(table: Table, options: TrainingOptions) -> tuple[dict[Learner, Training], dict[Learner, str]]:
+    """And why the one that was not asked for failed, if it did, as when it cannot keep to the limits."""
+    trained: dict[Learner, Training] = {options.learner: train(table, options)}
+    failures: dict[Learner, str] = {}
+    for learner in set(get_args(Learner)) - {options.learner}:
+        try:
+            trained[learner] = train(table, replace(options, learner=learner))
+        except TauwatchError as error:
+            failures[learner] = str(error)
+    return trained, failures
 
 
 def _with_test_rows(table: Table, options: TrainingOptions) -> Prepared:
@@ -114,12 +133,13 @@ def _with_test_rows(table: Table, options: TrainingOptions) -> Prepared:
 
 
 def _cross_validate(data: Prepared, options: TrainingOptions, bar: tqdm[Any]) -> list[LabelledScores]:
-    """Scores of the forest on folds of the training and validation rows. A fold with too few frauds is left out."""
+    """Scores of the learner on folds of the training and validation rows. A fold with too few frauds is left out."""
     rows = np.append(data.split.train, data.split.validation)
     frauds, folds = data.examples.frauds[rows], []
     for fitted, held in folds_for(options, data.table.take(rows), frauds):
         if min(frauds[fitted].sum(), frauds[held].sum(), (~frauds[held]).sum()) >= FEWEST_IN_A_PART:
-            folds.append(data.scored(rows[held], BASELINES[OURS].fit(data.examples.take(rows[fitted]), options)))
+            model = fit_trees(data.examples.take(rows[fitted]), options.parameters, options.engine, options.seed)
+            folds.append(data.scored(rows[held], model.score))
         bar.update()
     return folds
 
@@ -130,7 +150,7 @@ def _on_split(
     names: Sequence[str],
     left_out: dict[str, str],
     bar: tqdm[Any],
-    done: Training | None = None,
+    forest: Training | None = None,
 ) -> SplitResult:
     result = SplitResult(
         name=options.split, parts={part: data.counts(rows) for part, rows in data.split._asdict().items()}
@@ -139,7 +159,8 @@ def _on_split(
     for name in names:
         bar.set_postfix_str(f"{name}, {options.split} split")
         try:
-            validation, test = (done.validation, done.test) if done and name == OURS else fit_rival(name, data, options)
+            shipped = forest if name == OURS else None
+            validation, test = (shipped.validation, shipped.test) if shipped else fit_rival(name, data, options)
             policy = choose_policy(validation, "argmin", data.costs, options.limits)
         except TauwatchError as error:
             left_out.setdefault(BASELINES[name].title, str(error))

@@ -1,11 +1,13 @@
 """`tauwatch evaluate`"""
 
+import shlex
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from ...datasets.options import ColumnChoices
 from ...util.files import replacing
@@ -17,7 +19,24 @@ if TYPE_CHECKING:
     from ...workflows.evaluate import Evaluation
 
 
-@click.command()
+_NOT_FOR_TRAIN = {"out", "models", "full", "as_json", "learner", "engine"}
+
+
+class _RemembersOptions(click.Command):
+    """Keeps the options that `train` shares as they were typed, since a parsed value cannot always be spelt again."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        values, _, order = self.make_parser(ctx).parse_args(list(args))
+        words = ctx.meta["typed"] = []
+        for option in dict.fromkeys(order):
+            if isinstance(option, click.Option) and option.name and option.name not in _NOT_FOR_TRAIN:
+                value = values[option.name]
+                names = option.secondary_opts if value is False else option.opts
+                words += names[:1] if option.is_flag else [names[0], value]
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_RemembersOptions)
 @click.argument("file", type=INPUT_FILE)
 @click.option(
     "--out",
@@ -28,7 +47,7 @@ if TYPE_CHECKING:
 @click.option("--models", type=NAMES, help="Compare with these only, on every split, as in logistic,xgboost.")
 @click.option("--full", is_flag=True, help="Run every model on every split, and not only four.")
 @json_option
-@training_options(None, "What fits the forests.  [default: xgboost where it is installed, else sklearn]")
+@training_options(None, "What fits the trees.  [default: xgboost where it is installed, else sklearn]")
 @training_column_options
 def evaluate(
     file: Path,
@@ -39,7 +58,7 @@ def evaluate(
     given: dict[str, Any],
     columns: ColumnChoices,
 ) -> None:
-    """Compare the forest with other models, costs and splits on a labelled FILE, and write a report."""
+    """Compare the forest with boosting and other models, costs and splits on a labelled FILE, and write a report."""
     from ...dashboard.reports.evaluation import write_evaluation
     from ...datasets import read_table
     from ...workflows import evaluate as workflow
@@ -48,6 +67,9 @@ def evaluate(
     # Opened first, so that a folder that cannot be written fails before the long work.
     with replacing(out / "report.json") as partial, partial.open("wb") as stream:
         result = workflow.evaluate(read_table(file, None, columns, need_labels=True), options, models or (), full)
+        words = ["tauwatch", "train", str(file), "--learner", result.learners.cheaper, "--engine", options.engine]
+        command = shlex.join([*words, *click.get_current_context().meta["typed"], "--out", "model.tauwatch"])
+        result = replace(result, learners=replace(result.learners, command=command))
         stream.write(msgspec.json.encode(result))
     write_evaluation(out / "report.html", msgspec.to_builtins(result), file.name)
     if as_json:
@@ -57,6 +79,8 @@ def evaluate(
 
 
 def _describe(result: Evaluation, out: Path) -> str:
+    from ...models.evaluation.learners import TITLES
+
     test = result.training.test
     lines = [
         f"Test rows of the {result.training.split} split: {test.rows:,}, with {test.frauds:,} frauds.",
@@ -66,9 +90,14 @@ def _describe(result: Evaluation, out: Path) -> str:
     for model in sorted(result.splits[0].models, key=lambda model: model.at_threshold.cost):
         half, own = model.at_half, model.at_threshold
         lines.append(f"{model.title:<34}{own.pr_auc:8.3f}{half.cost:16,.0f}{model.threshold:15.4g}{own.cost:16,.0f}")
+    for learner, report in result.learners.reports.items():
+        title = f"As `train` ships it: {learner}"
+        lines.append(f"{title:<34}{report.test.pr_auc:8.3f}{report.threshold:31.4g}{report.test.cost:16,.0f}")
     lines += [
-        f"{'What `train` would ship':<34}{test.pr_auc:8.3f}{result.training.threshold:31.4g}{test.cost:16,.0f}",
         f"{'No model':<34}{test.cost_without_model:55,.0f}",
+        "",
+        result.learners.verdict,
+        f"To train {TITLES[result.learners.cheaper]}: {result.learners.command}",
         "",
         *(f"Left out: {title}: {why}" for title, why in result.left_out.items()),
         *(f"Left out: {split.unavailable}" for split in result.splits if split.unavailable),

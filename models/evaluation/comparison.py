@@ -1,5 +1,7 @@
 """One model on one split: at 0.5, and at the threshold that costs least on the validation rows."""
 
+import dataclasses
+
 import numpy as np
 from msgspec import Struct
 from sklearn.metrics import precision_recall_curve, roc_curve
@@ -38,6 +40,8 @@ class ModelResult(Struct, frozen=True, kw_only=True):
 def fit_rival(name: str, data: Prepared, options: TrainingOptions) -> tuple[LabelledScores, LabelledScores]:
     """Its scores on the validation rows and on the test rows."""
     score = BASELINES[name].fit(data.examples.take(data.split.train), options)
+    # Whichever learner was asked for, a rival's threshold is chosen in the same way.
+    data = dataclasses.replace(data, scale="forest")
     parts = data.scored(data.split.validation, score), data.scored(data.split.test, score)
     if not all(np.isfinite(part.scores).all() for part in parts):
         raise TauwatchError("it gives no scores on these features")

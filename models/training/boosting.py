@@ -48,7 +48,7 @@ def _by_sklearn(examples: Examples, parameters: BoostingParameters, seed: int, p
         max_depth=parameters.depth,
         max_leaf_nodes=_leaves(parameters),
         min_samples_leaf=min(20, int(examples.frauds.sum())),
-        max_features=parameters.feature_share,
+        max_features=float(parameters.feature_share),
         early_stopping=False,  # type: ignore[arg-type]
         warm_start=True,
         random_state=seed,

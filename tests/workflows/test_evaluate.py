@@ -1,10 +1,13 @@
 import dataclasses
 import json
+import shlex
 import sys
 
 import msgspec
 import numpy as np
 import pytest
+from click.testing import CliRunner
+from msgspec.structs import replace
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 from sklearn.pipeline import make_pipeline
@@ -14,15 +17,18 @@ from threadpoolctl import threadpool_limits
 from support.browser import chromium
 from support.command import tauwatch
 from support.training import payments, quick, saved
+from tauwatch.cli.main import tauwatch as command
 from tauwatch.dashboard.reports.evaluation import write_evaluation
 from tauwatch.datasets import read_table, synthetic_table
-from tauwatch.domain import Costs, TauwatchError
+from tauwatch.domain import Costs, Limits, TauwatchError
 from tauwatch.models.evaluation.baselines import BASELINES
+from tauwatch.models.evaluation.learners import compare_learners, noise_of
+from tauwatch.models.options import BoostingParameters, Hyperparameters
 from tauwatch.models.training.data import prepare
 from tauwatch.models.training.trainer import train
 from tauwatch.workflows.evaluate import evaluate
 
-OPTIONS = quick(engine="xgboost")
+OPTIONS = quick(engine="xgboost", boosting=BoostingParameters(trees=10))
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +46,36 @@ def result(table):
 
 def test_the_headline_is_what_train_gives(result, table):
     assert result.training == train(table, OPTIONS).report
+
+
+def test_the_learners_are_compared_as_train_ships_them(result, table):
+    reports = {learner: train(table, replace(OPTIONS, learner=learner)).report for learner in ("forest", "boosting")}
+    costs, found = sorted(report.test.cost for report in reports.values()), result.learners
+    assert found.reports == reports
+    assert (reports[found.cheaper].test.cost, found.saving) == (costs[0], costs[1] - costs[0])
+
+
+def test_a_difference_counts_only_if_many_cards_show_it(table):
+    done = train(table, OPTIONS)
+    blind = dataclasses.replace(done, test=dataclasses.replace(done.test, scores=0 * done.test.scores))
+    cost = done.report.test.cost_without_model
+    blind = dataclasses.replace(blind, report=replace(done.report, test=replace(done.report.test, cost=cost)))
+    trained = {"forest": blind, "boosting": done}
+    clear, one_card = (compare_learners(trained, {}, cards) for cards in (None, ["a"] * len(done.test)))
+    assert (clear.cheaper, clear.within_noise, one_card.within_noise) == ("boosting", False, True)
+    assert "within noise" in one_card.verdict and "within noise" not in clear.verdict
+    assert "Both learners cost" in compare_learners({"forest": done, "boosting": done}, {}, None).verdict
+    # The sum of 400 fair signs has a standard deviation of 20.
+    assert noise_of(np.ones(400), [""] * 400) == pytest.approx(1.96 * 20, abs=3)
+
+
+def test_boosting_can_be_the_headline_and_a_learner_that_misses_the_limits_is_named(table):
+    stump = Hyperparameters(trees=1, depth=1)
+    options = replace(OPTIONS, learner="boosting", forest=stump, limits=Limits(min_precision=0.7))
+    result = evaluate(table, options, ["cs-rf"])
+    assert (result.training.learner, result.learners.cheaper) == ("boosting", "boosting")
+    assert "With the forest, no threshold reaches" in result.learners.verdict
+    assert not result.splits[0].models
 
 
 def test_every_model_runs_and_beats_chance_and_four_run_on_every_split(result):
@@ -104,14 +140,17 @@ def test_a_file_without_a_calendar_gets_two_splits_and_night_and_day():
     assert set(result.event_types) == {"night", "day"}
 
 
-def test_the_command_writes_both_reports(tmp_path):
-    file = saved(payments(), tmp_path / "payments.csv")
-    done = tauwatch(
-        "evaluate", file, "--out", tmp_path / "out", "--trees", 8, "--models", "logistic", "--cost-fn", "amount"
-    )
-    test = json.loads((tmp_path / "out/report.json").read_text())["training"]["test"]
-    assert f"{test['cost']:,.0f}" in done.stdout
-    assert f"{test['tp']} of {test['frauds']}" in (tmp_path / "out/report.html").read_text()
+def test_the_command_writes_both_reports_and_says_how_to_train_the_cheaper_learner(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = saved(payments(), tmp_path / "my payments.csv")
+    options = ["--trees", "8", "--models", "logistic", "--cost-fn", "amount", "--fractions=60/20/20", "--no-history"]
+    done = tauwatch("evaluate", file, "--out", tmp_path / "out", *options)
+    report, page = json.loads((tmp_path / "out/report.json").read_text()), (tmp_path / "out/report.html").read_text()
+    test, learners = report["training"]["test"], report["learners"]
+    assert f"{test['cost']:,.0f}" in done.stdout and f"{test['tp']} of {test['frauds']}" in page
+    assert learners["verdict"] in page and learners["verdict"] in done.stdout and learners["command"] in done.stdout
+    trained = CliRunner().invoke(command, [*shlex.split(learners["command"])[1:], "--json"])
+    assert json.loads(trained.stdout) == learners["reports"][learners["cheaper"]]
 
 
 def test_the_page_draws_every_chart_offline_and_keeps_text_as_text(result, tmp_path):
