@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .calibration import Calibration, logistic
 from .errors import TauwatchError
@@ -143,6 +143,11 @@ class Policy(Struct, frozen=True):
         unknown = np.isnan(amounts)  # priced as a typical fraud, or it could never alert
         passing = probability * np.where(unknown, self.costs.fn, self.costs.of_missing(amounts))
         return passing / np.maximum(passing + (1 - probability) * self.costs.fp, np.finfo(np.float64).tiny)
+
+    def as_usual(self, risks: ArrayLike) -> NDArray[np.float64]:
+        """Risks on a forest's scale, from 0 to 1."""
+        low, high = self.bounds
+        return np.interp(np.asarray(risks, np.float64), [low, *self.candidates, high], [0, *USUAL_CANDIDATES, 1])
 
     def log_loss_ratio(self, risk: float) -> float:
         """The logarithm of the expected loss of passing over that of alerting. It means the same under any model."""

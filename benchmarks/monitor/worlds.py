@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from shops import CELLS, Shop, histogram, mixture, validated
 
 from tauwatch.domain import Costs, ModelMetadata
-from tauwatch.domain.policy import USUAL_CANDIDATES
 from tauwatch.models.options import Learner
 from tauwatch.monitor.aggregates.grid import candidate_thresholds
 
@@ -156,7 +155,7 @@ def draw_world(family: str, seed: int, learner: Learner = "forest") -> World:
     thresholds = candidate_thresholds(policy := replace(policy, threshold=threshold))
     scores = _bin_scores(shop, thresholds)
     # Delays go by a forest's scale, so that they are alike under either learner.
-    levelled = scores if learner == "forest" else np.interp(scores, policy.candidates, USUAL_CANDIDATES)
+    levelled = policy.as_usual(scores)
 
     expected_honest = _expected(shop, honest, thresholds)
     counts = random.poisson(expected_honest)

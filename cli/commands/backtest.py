@@ -8,7 +8,7 @@ import click
 from ...datasets.options import ColumnChoices
 from ...domain.reports import STRATEGIES, Backtest, Strategy
 from ...producer.simulation.options import TrafficOptions
-from ...util.text import threshold_text
+from ...util.text import share, threshold_text
 from ..options.columns import column_options
 from ..options.common import INPUT_FILE, OUTPUT_FILE, json_option, print_json, refuse_overwriting
 from ..options.traffic import read_plan, steering_options, traffic_options
@@ -77,7 +77,7 @@ def describe(result: Backtest) -> str:
         timeline(result),
     ]
     parts += [printable(remark) for remark in snapshot.suspicions + snapshot.notes if remark != result.summary]
-    parts += [strategy_table(result.strategies)] if result.strategies else []
+    parts += [strategy_table(result.strategies), _verdict(result)] if result.strategies else []
     return "\n\n".join(parts)
 
 
@@ -94,6 +94,22 @@ def timeline(result: Backtest) -> str:
 
 def strategy_table(strategies: list[Strategy]) -> str:
     return table(("", ">cost", ">saving", ">alerts", ">missed", ">false alerts", "threshold"), map(_row, strategies))
+
+
+def _verdict(result: Backtest) -> str:
+    """The summary is about the last day, and this is about the whole period."""
+    keep, follow, _, hindsight = result.strategies
+    threshold = f"τ = {threshold_text(keep.thresholds[0])}"
+
+    def effect(strategy: Strategy) -> str:
+        change = share(abs(strategy.saving) / (keep.cost or 1))
+        return f"would have cost {change} {'less' if strategy.saving >= 0 else 'more'}"
+
+    if len(follow.thresholds) == 1:
+        return (
+            f"The monitor found no proof that {threshold} is stale. The best choice in hindsight {effect(hindsight)}."
+        )
+    return f"The monitor found {threshold} stale. Following its flags {effect(follow)}."
 
 
 def _row(strategy: Strategy) -> list[str]:

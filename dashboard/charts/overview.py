@@ -42,7 +42,7 @@ class Charts:
         policy = self.history[-1].active.policy
 
         def place(thresholds: Sequence[float]) -> list[float]:
-            return np.sqrt(np.interp(thresholds, policy.candidates, USUAL_CANDIDATES)).tolist()
+            return np.sqrt(policy.as_usual(thresholds)).tolist()
 
         indexes, costs = place([point.threshold for point in curve]), [point.cost_per_day for point in curve]
         ticks = [policy.candidates[USUAL_CANDIDATES.index(tick)] for tick in _THRESHOLD_TICKS]

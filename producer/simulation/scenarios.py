@@ -81,7 +81,7 @@ class _Stage:
         frauds = self.traffic.frauds
         assert frauds is not None
         self._history = traffic_history(self.traffic, self.options) if self.bundle.schema.history else None
-        self.threshold = self.bundle.policy.threshold
+        self.threshold = float(self.bundle.policy.as_usual(self.bundle.policy.threshold))
         self.frauds, self.legitimate = np.flatnonzero(frauds), np.flatnonzero(~frauds)
         self.caught = self.frauds[self.risk(self.table(self.frauds)) >= self.threshold]
         sample = self.random.choice(self.legitimate, _SAMPLE) if len(self.legitimate) else self.legitimate
@@ -103,8 +103,9 @@ class _Stage:
         return table if self._history is None else replace(table, history=self._history[positions])
 
     def risk(self, table: Table) -> NDArray[np.float64]:
-        transactions = table.transactions()
-        return self.bundle.policy.risk(self.bundle.score(transactions), transactions.amounts)
+        """On a forest's scale, so that "half the threshold" means the same for any model."""
+        transactions, policy = table.transactions(), self.bundle.policy
+        return policy.as_usual(policy.risk(self.bundle.score(transactions), transactions.amounts))
 
     def struck(self, positions: Positions, share: float) -> Positions:
         """A share of the places at which the scenario holds."""
