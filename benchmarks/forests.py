@@ -135,14 +135,14 @@ def sparkov_split() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def fit_boosted(name: str) -> Fitted:
-    """Trees of each library's default size. More trees learn more slowly, so that the last still find splits."""
+    """More trees learn more slowly, so that the last still find splits."""
     library, data, count = name.split("-")
-    rows, labels, held_out = ulb_split() if data == "ulb" else sparkov_split()
+    rows, labels, held_out = ulb_split() if data in ("ulb", "shallow") else sparkov_split()
     settings = {"learning_rate": 10 / int(count), "reg_lambda": 1, "seed": SEED, "nthread": 1}
     if library == "xgboost":
         import xgboost
 
-        settings["objective"] = "binary:logistic"
+        settings |= {"objective": "binary:logistic", "max_depth": 3 if data == "shallow" else 6}
         return xgboost.train(settings, xgboost.DMatrix(rows, labels), int(count)), held_out
     import lightgbm
 
@@ -157,6 +157,7 @@ BOOSTED = {
         "lightgbm-ulb-1000",
         "lightgbm-sparkov-300",
         "lightgbm-categories-300",
+        "xgboost-shallow-100",
         "xgboost-ulb-100",
         "xgboost-ulb-500",
         "xgboost-sparkov-100",

@@ -50,7 +50,7 @@ class Ensemble:
             raise TauwatchError(f"In row {row}, feature {name} is infinite or too large for {np.dtype(self.dtype)}.")
         # numba compiles once for read-only arrays and once for writable ones, unless it only ever sees one kind.
         rows = np.ascontiguousarray(rows, self.dtype).view()
-        rows.setflags(False)
+        rows.setflags(write=False)
         return rows
 
     def _as_numbers(self, X: Any) -> np.ndarray:

@@ -17,7 +17,7 @@ from .unions import tabulate
 # Rough nanoseconds. Only their ratios matter, and only for batches on which the two kernels nearly tie.
 TRAVERSAL_PER_STEP = 2.0
 BITVECTOR_PER_NODE_AND_BLOCK = 0.7
-BITVECTOR_PER_EDGE_AND_BLOCK = 0.7
+BITVECTOR_PER_EDGE_AND_BLOCK = 0.3
 BITVECTOR_PER_TREE_AND_BLOCK = 30.0
 BITVECTOR_PER_TREE_AND_ROW = 0.3
 BITVECTOR_PER_FEATURE_AND_ROW = 3.0
