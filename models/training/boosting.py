@@ -16,7 +16,7 @@ from .missing_values import with_missing_directions
 from .thinning import Chances, chances_of_keeping, kept_rows, thinned
 
 _PILOT = BoostingParameters(trees=40, learning_rate=0.2)
-_HARD_PROBABILITY = 0.01
+_HARD_PROBABILITY = 0.001
 """A row that the pilot finds this likely to be a fraud is always kept."""
 _LEAVES_PER_LEVEL = 5
 _DAMPED_TREES = 40
