@@ -52,13 +52,13 @@ def flag_line(flag: Flag, schema: Schema | None, next_step: bool = True) -> str:
 
 def _reason_text(reason: Reason) -> str:
     value = "hidden" if reason.hidden else "missing" if reason.value is None else reason.value
-    return f"{reason.feature} = {value} (+{reason.contribution:.2f})"
+    return f"{reason.feature} = {value} (+{formats.threshold_text(reason.contribution)})"
 
 
 def alert_line(alert: Alert, schema: Schema | None) -> str:
     reasons = ", ".join(map(_reason_text, alert.reasons))
     fields = "".join(f"  {name}={value}" for name, value in alert.fields.items())
     return printable(
-        f"{alert.transaction_id}  {when(alert.event_time, schema)}  score {alert.score:.3f}  "
-        f"amount {alert.amount:,.2f}{fields}  {reasons}"
+        f"{alert.transaction_id}  {when(alert.event_time, schema)}  score {formats.threshold_text(alert.score)}  "
+        f"{'declined  ' if alert.action == 'decline' else ''}amount {alert.amount:,.2f}{fields}  {reasons}"
     )
