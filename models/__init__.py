@@ -10,6 +10,7 @@ bundles, with `thresholds` choosing the policy, and `evaluation` compares them w
 from .bundle.bundle import Bundle
 from .options import TrainingOptions
 from .scorer import Scorer
+from .trees.boosted import BoostedTrees
 from .trees.forest import Forest
 
-__all__ = ["Bundle", "Forest", "Scorer", "TrainingOptions"]
+__all__ = ["BoostedTrees", "Bundle", "Forest", "Scorer", "TrainingOptions"]

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, TypedDict, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from ..domain import Action, Categories, Decisions, Label, LedgerBlock, Policy, TauwatchError, Transactions
+from ..domain import Categories, Decisions, Label, LedgerBlock, Policy, TauwatchError, Transactions
+from ..domain.alerts import ACTION_NAMES
 from ..domain.calendar import zone
 from ..domain.columns import as_text
 from ..domain.labels import label_rows
@@ -35,7 +36,7 @@ log = logging.getLogger(__name__)
 UNSEEN_CATEGORIES = (
     "Categories that training never met, or met on only a few cards: %s. Each scored as a rare one does."
 )
-_ACTION_NAMES = np.array([action.name.lower() for action in Action], object)
+_ACTION_NAMES = np.array(ACTION_NAMES, object)
 # Enough rows to reach the kernel for batches, as well as the one for single rows.
 _WARM_UP_ROWS = 512
 

@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 MAX_ID_BYTES = 256
 
 _MOST_LABELS = 5
-_FRAUD = {"1", "true", "t", "yes", "y", "fraud", "fraudulent", "chargeback"}
-_LEGITIMATE = {
+FRAUD_LABELS = {"1", "true", "t", "yes", "y", "fraud", "fraudulent", "chargeback"}
+LEGITIMATE_LABELS = {
     "0", "false", "f", "no", "n", "legitimate", "legit", "genuine", "normal", "valid", "ok", "notfraud", "nonfraud",
     "nofraud", "reversal", "reversed",
 }  # fmt: skip
@@ -98,25 +98,25 @@ def read_frauds(column: RawColumn, fraud_values: tuple[str, ...]) -> tuple[NDArr
     labels = read_category(column)
     spellings = labels.dictionary.to_pylist()
     codes = to_numpy(labels.indices, missing=len(spellings))
-    keys = [*map(_label_key, spellings), ""]
+    keys = [*map(label_key, spellings), ""]
 
     def among(vocabulary: set[str]) -> NDArray[np.bool_]:
         return np.array([key in vocabulary for key in keys])[codes]
 
-    frauds = among(set(map(_label_key, fraud_values)) or _FRAUD)
+    frauds = among(set(map(label_key, fraud_values)) or FRAUD_LABELS)
     if fraud_values:
         if not frauds.any():
             # Many different values suggest the wrong column, which may hold people's names.
             found = listed(spellings) if len(spellings) <= _MOST_LABELS else f"{len(spellings):,} different values"
             log.warning("No label in %r is one of --fraud-values; it has %s", column.name, found)
         return frauds, np.zeros_like(frauds)
-    legitimate, blank = among(_LEGITIMATE), among(set(map(_label_key, MISSING)))
+    legitimate, blank = among(LEGITIMATE_LABELS), among(set(map(label_key, MISSING)))
     advice = "Use 1 and 0, true and false, or yes and no, or name the labels that mean fraud with --fraud-values"
     column.refuse(~(frauds | legitimate | blank), f"is not a label. {advice}")
     return frauds, blank if legitimate.any() or not frauds.any() else np.zeros_like(blank)
 
 
-def _label_key(value: str) -> str:
+def label_key(value: str) -> str:
     value = value.strip("'\" ").casefold()
     if _NUMBER.fullmatch(value):
         return f"{float(value.replace(',', '.')):g}"

@@ -140,7 +140,7 @@ def _trees(model: Any, columns: ColumnChoices) -> Forest | BoostedTrees:
     from sklearn.tree import DecisionTreeClassifier
 
     if isinstance(model, str | PathLike):
-        return BoostedTrees.from_file(model)
+        return BoostedTrees.from_file(model, columns.fraud_values)
     if isinstance(model, RandomForestClassifier | ExtraTreesClassifier | DecisionTreeClassifier):
         return Forest.from_sklearn(model, columns.fraud_values)
     return BoostedTrees.from_estimator(model, columns.fraud_values)

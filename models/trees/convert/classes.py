@@ -24,13 +24,17 @@ def fraud_class(classes: Sequence[Any], fraud_values: Sequence[Any]) -> int:
 
     `fraud_values` may name neither class, as when a file says "bad" and the classifier was fitted to 0 and 1.
     """
-    from ....datasets.io.text import _FRAUD, _LEGITIMATE, _label_key
+    from ....datasets.io.text import FRAUD_LABELS, LEGITIMATE_LABELS, label_key
 
-    keys = [_label_key(str(label)) for label in classes]
-    named = {_label_key(str(value)) for value in ([fraud_values] if isinstance(fraud_values, str) else fraud_values)}
+    keys = [label_key(str(label)) for label in classes]
+    named = {label_key(str(value)) for value in ([fraud_values] if isinstance(fraud_values, str) else fraud_values)}
     frauds = [index for index, key in enumerate(keys) if key in named]
     if not frauds:
-        frauds = [index for index, key in enumerate(keys) if key in _FRAUD and keys[1 - index] in {*_LEGITIMATE, "-1"}]
+        frauds = [
+            index
+            for index, key in enumerate(keys)
+            if key in FRAUD_LABELS and keys[1 - index] in {*LEGITIMATE_LABELS, "-1"}
+        ]
     if len(frauds) != 1:
         raise TauwatchError(
             f"Which class is fraud, {classes[0]!r} or {classes[1]!r}? Name that one, and only it, in fraud_values."
