@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from .schema import Schema
 from .transactions import Categories, Transactions
@@ -49,7 +49,7 @@ def unscorable(transactions: Transactions, schema: Schema) -> dict[int, str]:
     return causes
 
 
-def as_numbers(values: ArrayLike, kind: type[np.floating]) -> NDArray[np.floating]:
+def as_numbers(values: Sequence[Any] | NDArray[np.floating], kind: type[np.floating]) -> NDArray[np.floating]:
     """None becomes NaN, and a number that is too large becomes infinite, for `unscorable` to find."""
     with np.errstate(over="ignore"):
         return np.asarray(values, np.float64).astype(kind)

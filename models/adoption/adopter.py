@@ -173,7 +173,7 @@ def _open(validation: pd.DataFrame | str | PathLike[str], names: Sequence[str], 
 
 
 def _check_ranking(rows: LabelledScores, file: str) -> None:
-    if (area := roc_auc_score(rows.frauds, rows.scores)) <= 0.5:
+    if (area := np.asarray(roc_auc_score(rows.frauds, rows.scores)).item()) <= 0.5:
         raise TauwatchError(
             f"the frauds in {file} score no higher than the other rows (ROC-AUC {area:.2f}), and a higher score must "
             "mean more risk. Check --fraud-values and which class the model predicts, or negate a score of trust"

@@ -74,7 +74,7 @@ def _classes(rows: LabelledScores, places: Floats) -> tuple[Floats, Floats, Floa
     met = np.flatnonzero(np.bincount(index))
     frauds, legitimate = (np.bincount(index, rows.weights * side)[met] for side in (rows.frauds, ~rows.frauds))
     positive = frauds * (frauds.sum() + 1) / (frauds.sum() + 2) + legitimate / (legitimate.sum() + 2)
-    return (met + steps.min()) * _STEP, positive, frauds + legitimate - positive
+    return np.multiply(met + steps.min(), _STEP), positive, frauds + legitimate - positive
 
 
 def _bounds(scores: Floats, is_any_scale: bool) -> tuple[float, float]:

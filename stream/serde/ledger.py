@@ -63,7 +63,7 @@ def _unpack(data: bytes) -> LedgerBlock:
 
     def take_pairs(count: int) -> NDArray[np.uint8]:
         pairs = take("u1", (count + 1) // 2)
-        return np.stack([pairs & 15, pairs >> 4], axis=1).ravel()[:count]
+        return np.stack([pairs & 15, pairs >> 4], axis=1, dtype=np.uint8).ravel()[:count]
 
     model, shadow = (take("u1", length).tobytes().decode() for length in (model_length, shadow_length))
     ids, times, scores, amounts = (take(dtype, rows) for dtype in ("<u8", "<u4", "<f4", "<f4"))
@@ -72,7 +72,9 @@ def _unpack(data: bytes) -> LedgerBlock:
     sampled = int(np.count_nonzero(drift_sample(ids, features)))
     bins = take_pairs(sampled * features)
     if version == 1:
-        actions = np.signbit(scores).view(np.uint8) | (np.signbit(shadow_scores) * _SHADOW_ALERT if shadow else 0)
+        actions = np.signbit(scores).view(np.uint8)
+        if shadow:
+            actions[np.signbit(shadow_scores)] |= _SHADOW_ALERT
         scores, shadow_scores = np.abs(scores), np.abs(shadow_scores)
     else:
         actions = take_pairs(rows)
