@@ -6,6 +6,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL ?= $(BIN)/pip install
 
 LOWEST ?= build/lowest
 LOWEST_TESTS ?= tests/datasets tests/models tests/monitor tests/stream tests/dashboard tests/producer tests/workflows/test_evaluate.py
@@ -21,8 +22,9 @@ demo: $(VENV)/.has-$(if $(DATA),fast,core)
 	$(BIN)/tauwatch demo $(if $(DATA),"$(DATA)")
 
 # The light JVM starts sooner and compiles less, which suits a broker that carries little traffic.
+# A file stays with one worker, so that its fixtures are made once.
 test: $(VENV)/.has-test
-	$(QUIET_THREADS) TAUWATCH_LIGHT_JVM=1 $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(QUIET_THREADS) TAUWATCH_LIGHT_JVM=1 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # pip cannot choose the lowest versions, and uv can. The test tools have no bounds, so they come at their pinned versions.
 test-lowest:
@@ -46,5 +48,5 @@ $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.$(if $(filter core,$*),,[$*])'
+	$(INSTALL) --quiet --constraint constraints.txt --editable '.$(if $(filter core,$*),,[$*])'
 	@touch $@

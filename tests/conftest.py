@@ -1,4 +1,8 @@
+import fcntl
+import gc
 import os
+import shutil
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -9,6 +13,8 @@ from support.cards import Cards
 from support.pipeline import Pipeline
 from support.servers import Servers, need
 from tauwatch.stream.redis.client import Store
+
+LONGEST_FIRST = ("faults/test_chaos.py",)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
@@ -24,14 +30,14 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def servers(tmp_path_factory):
-    """Real Kafka and Redis. TAUWATCH_TEST_SERVICES names the folder of a pair to use and leave running."""
+def servers():
+    """Real Kafka and Redis, which all workers share. A test that breaks a server starts its own."""
     need("java", "mvn", "redis-server")
-    kept = os.environ.get("TAUWATCH_TEST_SERVICES")
-    pair = Servers(kept or tmp_path_factory.mktemp("services")).up()
-    yield pair
-    if not kept:
-        pair.down("--wipe")
+    folder = Path(os.environ["TAUWATCH_TEST_SERVICES"])
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "starting").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return Servers(folder).up()
 
 
 @pytest.fixture
@@ -59,6 +65,26 @@ def pipeline(request, servers, store, cards):
     """A pipeline on the real servers. `both_clients` runs a test on each Kafka client."""
     with Pipeline(servers.env, store, cards, getattr(request, "param", "confluent")) as pipeline:
         yield pipeline
+
+
+def pytest_configure(config):
+    """TAUWATCH_TEST_SERVICES names the folder of a pair of servers to use and leave running. Workers inherit it."""
+    if not os.environ.get("TAUWATCH_TEST_SERVICES"):
+        folder = os.environ["TAUWATCH_TEST_SERVICES"] = tempfile.mkdtemp(prefix="tauwatch-services-")
+        config.add_cleanup(lambda: shutil.rmtree(folder))
+        config.add_cleanup(lambda: Servers(folder).down("--wipe"))
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order, so the run ends with short ones."""
+    places = {name: place for place, name in enumerate(LONGEST_FIRST)}
+    items.sort(key=lambda item: places.get(item.nodeid.partition("::")[0].removeprefix("tests/"), len(places)))
+
+
+def pytest_collection_finish():
+    """As the commands do: a collection would otherwise walk all that the imports made."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):

@@ -30,7 +30,7 @@ def private_servers(tmp_path):
     pair.down("--wipe")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # idle brokers would slow the rest of the run
 def cluster(tmp_path_factory):
     """Three brokers, and a Redis with a replica. A test that breaks them heals them.
 

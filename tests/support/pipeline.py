@@ -1,8 +1,6 @@
 """Drives a pipeline on real servers: through the command line, or by stepping its services in this process."""
 
 import json
-import os
-import subprocess
 import tempfile
 import threading
 import time
@@ -23,7 +21,7 @@ from tauwatch.stream.redis.deployments import Deployments
 from tauwatch.stream.redis.outbox import outbox_age
 
 from .cards import encoded
-from .command import TAUWATCH, tauwatch, tauwatch_json
+from .command import Fork, tauwatch, tauwatch_json
 from .servers import CLIENTS
 
 PATIENCE = 90
@@ -31,11 +29,13 @@ PATIENCE = 90
 both_clients = pytest.mark.parametrize("pipeline", CLIENTS, indirect=True)
 
 
-def wait_for(condition, what="", seconds=PATIENCE):
-    deadline = time.monotonic() + seconds
+def wait_for(condition, what="", seconds=PATIENCE, longest_pause=0.2):
+    """A costly condition is asked less often, which leaves the processor to what it waits for."""
+    deadline, spent = time.monotonic() + seconds, time.thread_time()
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
-        time.sleep(0.02)
+        time.sleep(min(longest_pause, 0.02 + 20 * (time.thread_time() - spent)))
+        spent = time.thread_time()
     return found
 
 
@@ -50,7 +50,7 @@ def step_until(condition, *services):
                 time.sleep(0.5)
         return condition()
 
-    wait_for(stepped)
+    wait_for(stepped, longest_pause=0.02)
 
 
 def drain(service):
@@ -69,10 +69,10 @@ def chargeback(record, days=1, **changes):
     return known | {"is_fraud": True, "source": "chargeback"} | changes
 
 
-class Process(subprocess.Popen):
+class Process(Fork):
     def __init__(self, arguments, env):
         self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115
-        super().__init__([TAUWATCH, *map(str, arguments)], env=os.environ | env, stdout=self._log, stderr=self._log)
+        super().__init__(arguments, env, self._log.name, self._log.name)
 
     @property
     def output(self):

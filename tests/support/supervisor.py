@@ -14,9 +14,8 @@ from .servers import CLIENTS
 class Service:
     def __init__(self, arguments, env, upstream, log):
         self.log, self.started_at, self.thaws_at = log, time.monotonic(), None
-        with log.open("w") as file:
-            print(*arguments, file=file, flush=True)
-            self.process = watched_command.start(arguments, env, upstream, file)
+        log.write_text(" ".join(map(str, arguments)) + "\n")
+        self.process = watched_command.start(arguments, env, upstream, log)
         self.ended_by = None
 
     @property

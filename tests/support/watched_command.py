@@ -1,31 +1,24 @@
 """`tauwatch` for the chaos test. It says when it has begun to run, and a replay follows an `Upstream`."""
 
+import multiprocessing
 import os
-import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
+
+from . import forked
+from .command import Fork
+from .upstream import Upstream
 
 BEGUN = "-- has begun to run --"
 
 
 def start(arguments, env, upstream, log):
-    """In a session of its own: the kernel sends SIGHUP to a group that loses its parent while a member is stopped."""
-    return subprocess.Popen(
-        [sys.executable, "-m", __name__, upstream.path, *map(str, arguments)],
-        cwd=Path(__file__).parents[1],
-        env=os.environ | env,
-        stdout=log,
-        stderr=log,
-        start_new_session=True,
-    )
+    return Fork([upstream.path, *arguments], env, log, log, main=_main)
 
 
 def _end_with_the_test():
-    parent = os.getppid()
-    while os.getppid() == parent:
-        time.sleep(1)
+    multiprocessing.parent_process().join()
     os._exit(1)
 
 
@@ -40,7 +33,9 @@ def _announce_the_first_step():
             begun.set()
         return through_outages(*arguments)
 
-    retry.through_outages = announce
+    for name, module in list(sys.modules.items()):
+        if name.startswith("tauwatch.") and vars(module).get("through_outages") is through_outages:
+            module.through_outages = announce
 
 
 def _steer_the_replay(upstream):
@@ -51,15 +46,11 @@ def _steer_the_replay(upstream):
     replay.encode_records = lambda ids, times, table: upstream.rename(encode(ids, times, table), times)
 
 
-if __name__ == "__main__":
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as `main` does, which here comes after numpy has loaded
-
-    from support.upstream import Upstream
-    from tauwatch.cli.main import main
-
+def _main():
+    os.setsid()  # The kernel sends SIGHUP to a group that loses its parent while a member is stopped.
     threading.Thread(target=_end_with_the_test, daemon=True).start()
     upstream = Upstream(sys.argv.pop(1))
     if sys.argv[1] == "replay":
         _steer_the_replay(upstream)
     _announce_the_first_step()
-    main()
+    forked.tauwatch()
