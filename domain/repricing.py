@@ -43,7 +43,8 @@ def repriced(policy: Policy, costs: Costs, reference: ValidationSample) -> Polic
     finer = np.linspace(edges[:-1], edges[1:], _STEPS_BETWEEN_CANDIDATES + 1)[1:].T.ravel()
     threshold = max(threshold, min(policy.threshold, finer[0]))  # the very lowest would alert on everything
     candidates = np.append(threshold, finer[threshold < finer])
-    allowed = _within_limits(priced, candidates, reference)
+    shares, precision = alerts_in_validation(priced, candidates, reference)
+    allowed = policy.limits.allow(shares * reference.transactions_per_day, precision)
     return replace(priced, threshold=float(candidates[allowed][0]) if allowed.any() else policy.threshold)
 
 
@@ -56,7 +57,11 @@ def declining_like(policy: Policy, before: Policy) -> Policy:
     return replace(policy, decline_above=policy.risk_at(before.log_loss_ratio(before.decline_above)))
 
 
-def _within_limits(policy: Policy, thresholds: np.ndarray, reference: ValidationSample) -> np.ndarray:
+def alerts_in_validation(
+    policy: Policy, thresholds: np.ndarray, reference: ValidationSample
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each threshold, the share of rows that it alerts on, and its precision."""
+
     def alerted(scores: list[float], amounts: list[float | None], weights: np.ndarray) -> np.ndarray:
         risks = policy.risk(np.array(scores), np.array(amounts, float))
         order = np.argsort(risks)
@@ -66,5 +71,5 @@ def _within_limits(policy: Policy, thresholds: np.ndarray, reference: Validation
     weights = np.array(reference.legitimate_weights)
     caught = alerted(reference.fraud_scores, reference.fraud_amounts, np.ones(len(reference.fraud_scores)))
     alerts = caught + alerted(reference.legitimate_scores, reference.legitimate_amounts, weights)
-    per_day = alerts / (weights.sum() + len(reference.fraud_scores)) * reference.transactions_per_day
-    return policy.limits.allow(per_day, np.divide(caught, alerts, out=np.ones(len(alerts)), where=alerts > 0))
+    shares = alerts / (weights.sum() + len(reference.fraud_scores))
+    return shares, np.divide(caught, alerts, out=np.ones(len(alerts)), where=alerts > 0)

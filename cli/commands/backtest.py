@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ...datasets.options import ColumnChoices
+from ...domain import Limits
 from ...domain.reports import STRATEGIES, Backtest, Strategy
 from ...producer.simulation.options import TrafficOptions
 from ...util.text import share, threshold_text
@@ -105,11 +106,12 @@ def _verdict(result: Backtest) -> str:
         change = share(abs(strategy.saving) / (keep.cost or 1))
         return f"would have cost {change} {'less' if strategy.saving >= 0 else 'more'}"
 
+    best = "within the limits, " * (result.history[0].active.policy.limits != Limits()) + "in hindsight,"
+    verdict = f"The monitor found {threshold} stale. Following its flags {effect(follow)}."
     if len(follow.thresholds) == 1:
-        return (
-            f"The monitor found no proof that {threshold} is stale. The best choice in hindsight {effect(hindsight)}."
-        )
-    return f"The monitor found {threshold} stale. Following its flags {effect(follow)}."
+        verdict = f"The monitor found no proof that {threshold} is stale. The best choice, {best} {effect(hindsight)}."
+    is_worse = any(flag.kind == "retrain" and flag.cleared_at is None for flag in result.flags)
+    return verdict + " The model itself has got worse, which no threshold mends." * is_worse
 
 
 def _row(strategy: Strategy) -> list[str]:

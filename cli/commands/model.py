@@ -67,6 +67,9 @@ def promote(servers: Servers, reason: str) -> Deployment:
     if shadow := deployments.current().shadow:
         refuse_unfit_model(servers.kafka, store, deployments.metadata(shadow.model))
     why = reason or (comparison.message if comparison else "promoted with no comparison")
+    if comparison and comparison.saving_low <= 0:
+        log.warning("Warning: the comparison did not call for this. %s", comparison.message)
+        why = reason or f"promoted by hand, where the comparison said: {comparison.message}"
     return deployments.promote(why, msgspec.to_builtins(comparison) or {})
 
 

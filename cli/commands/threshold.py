@@ -6,12 +6,13 @@ from msgspec.structs import astuple, replace
 
 from ...domain import Deployment, Snapshot, TauwatchError
 from ...domain.reports import CurvePoint
+from ...domain.repricing import alerts_in_validation
 from ...domain.times import format_time
 from ...domain.undo_stack import set_prices
 from ...stream.redis.deployments import Deployments
 from ...stream.redis.monitor_state import read_snapshot
 from ...stream.redis.recommendation import apply_recommendation, recommendation
-from ...util.text import rounded, threshold_text
+from ...util.text import rounded, share, threshold_text
 from ..options.changes import change_command, change_options, describe, flattened, report_change
 from ..options.common import Parsed, json_option, print_json
 from ..options.servers import Servers, server_options
@@ -59,8 +60,12 @@ def set_(servers: Servers, as_json: bool, reason: str, value: float) -> None:
     before, after = (_point_at(curve, each.active.policy.threshold) for each in history[-2:])
     report_change(servers, changed, as_json, expected_before=before, expected_after=after)
     if not as_json:
-        currency = deployments.metadata(active.model).schema.currency_of(active.policy.costs)
+        metadata = deployments.metadata(active.model)
+        currency = metadata.schema.currency_of(active.policy.costs)
         click.echo(_expected_text(before, after, currency) if curve else _NO_CURVE)
+        if after is None:
+            alerts = alerts_in_validation(active.policy, np.array([value]), metadata.reference)[0]
+            click.echo(f"It alerts on {share(alerts.item())} of the validation rows.")
 
 
 def _cost_curve(snapshot: Snapshot | None, history: list[Deployment]) -> list[CurvePoint]:

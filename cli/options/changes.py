@@ -56,6 +56,7 @@ def describe(deployment: Deployment, prices: SetPrices) -> str:
     model, policy = deployment.active.model, deployment.active.policy
     shadow = f"; shadow model {deployment.shadow.model}" if deployment.shadow else ""
     declines = "" if policy.decline_above is None else f", declining from {threshold_text(policy.decline_above)}"
+    declines += ", which is every alert" if policy.declines_all else ""
     costs = f"{costs_text(policy.costs)} ({_whose(policy.costs, prices)})"
     return f"model {model} at threshold {threshold_text(policy.threshold)}{declines}; {costs}{shadow}"
 

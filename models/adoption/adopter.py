@@ -176,7 +176,8 @@ def _check_ranking(rows: LabelledScores, file: str) -> None:
     if (area := np.asarray(roc_auc_score(rows.frauds, rows.scores)).item()) <= 0.5:
         raise TauwatchError(
             f"the frauds in {file} score no higher than the other rows (ROC-AUC {area:.2f}), and a higher score must "
-            "mean more risk. Check --fraud-values and which class the model predicts, or negate a score of trust"
+            "mean more risk. Check --fraud-values, the order of --features and the class that the model predicts, or "
+            "negate a score of trust"
         )
     if (count := int(rows.frauds.sum())) < _FEW_FRAUDS:
         log.warning("With only %d frauds in %s, the calibration is rough: a longer period is better", count, file)

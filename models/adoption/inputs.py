@@ -15,7 +15,7 @@ from ...datasets.options import ColumnChoices
 from ...datasets.read import read_raw_table, without_unscored
 from ...datasets.table import Table
 from ...domain import TauwatchError
-from ...domain.categories import category_key
+from ...domain.categories import MISSING, category_key
 from ..features.adopted import AdoptedEncoder
 from ..features.encoder import learn_encoding
 from ..features.privacy import with_privacy
@@ -81,6 +81,11 @@ def _columns(raw: RawTable, inputs: Inputs) -> list[str]:
 def _keys(name: str, labels: Sequence[str]) -> tuple[int, ...]:
     first: dict[int, str] = {}
     for label in labels:
+        if category_key(label) == MISSING:
+            raise TauwatchError(
+                f"the model has a blank category in {shown(name)}, which tauwatch cannot tell from a missing value: "
+                "fit it with blanks as missing or as a word, or adopt its scores with --score-column"
+            )
         if (other := first.setdefault(category_key(label), label)) != label:
             raise TauwatchError(
                 f"the model tells {shown(other)} from {shown(label)} in {shown(name)}, and tauwatch takes them for "

@@ -109,6 +109,11 @@ class CostCurve:
         loss = regime.count * regime.rates @ self.loss / regime.count.sum()
         return Performance(float(self._costs_per_transaction(regime).min()), float(loss))
 
+    def over_the_best(self, regime: Regime) -> float:
+        """What the present threshold costs in any regime, in multiples of what the best one does."""
+        costs = self._costs_per_transaction(regime)
+        return float(costs[self.current] / costs.min())
+
     def _saving_in(self, regime: Regime, candidate: int) -> float:
         """Per day, at the present volume."""
         costs = self._costs_per_transaction(regime) * self._estimate.count.sum()

@@ -93,7 +93,8 @@ class RetrainDetector(Detector[RetrainState]):
 
     def _doubled(self, usual: Baseline, now: Now, view: EstimateView) -> str | None:
         curve, wording = view.curve, now.wording
-        before = usual.value * usual.loss * view.estimate.count.sum()
+        # At the present threshold, since one that was always dear is no change.
+        before = usual.value * usual.loss * view.estimate.count.sum() * curve.over_the_best(view.estimate.as_validated)
         ratios = curve.draws[:, curve.current] / max(before, 1e-9)
         if np.median(ratios) < 2 or np.quantile(ratios, 0.1) < 1.5:
             return None

@@ -179,7 +179,9 @@ def test_what_cannot_be_adopted_is_refused_with_its_cause(tmp_path):
     (tmp_path / "model.txt").write_bytes(pickle.dumps(model))
     nameless = xgboost.XGBClassifier(n_estimators=2).fit(frame[NAMES[1:]].to_numpy(), frame.is_fraud)
     twins = frame.assign(kind=frame.kind.cat.rename_categories({"PAY": "debit"}))
+    blank = frame.assign(kind=frame.kind.cat.rename_categories({"PAY": ""}))
     for cause, arguments, named in [
+        ("blank category", (HistGradientBoostingClassifier(max_iter=2).fit(blank[NAMES], blank.is_fraud), blank), {}),
         ("pickle", (tmp_path / "model.txt", frame), {}),
         ("'amount', which the model takes", (model, frame.drop(columns="amount")), {}),
         ("names of the model's 2 columns", (nameless, frame), {}),
@@ -205,6 +207,7 @@ def test_two_commands_say_that_a_vendors_threshold_is_stale(tmp_path):
     result = tauwatch_json("backtest", file, "--model", bundle)
     refit = next(flag for flag in result["flags"] if flag["kind"] == "refit")
     assert refit["threshold"] == 700
+    assert result["monitor"]["suspicions"] == []  # the threshold was always dear, and nothing has got worse
     assert refit["recommended_threshold"] == pytest.approx(SCALES["0 to 999"](-np.log(20)), abs=60)
     keep, follow, auto, hindsight = (strategy["cost"] for strategy in result["strategies"])
     assert max(follow, auto) < hindsight + 0.2 * (keep - hindsight)
