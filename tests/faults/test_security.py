@@ -113,11 +113,13 @@ def test_kafka_with_sasl_and_tls(secured, certificates, cards, tmp_path, client)
     with Pipeline(pair.env, Store.connect(pair.redis, client), cards, client) as pipeline:
         pipeline.run("replay", cards.file, "--all-rows", "--speed", "max", *secure)
         consume = ["consume", "--model", cards.model, "--until-drained", *secure]
-        pipeline.run(*consume, env={"TAUWATCH_KAFKA_SASL_MECHANISM": "PLAIN"})
+        # Fresh, since a client that is still closing can crash the interpreter's shutdown.
+        pipeline.run(*consume, env={"TAUWATCH_KAFKA_SASL_MECHANISM": "PLAIN"}, fresh=True)
         assert pipeline.alerted() == cards.alerted()
-        assert_refused(pipeline.run(*consume, env={"TAUWATCH_KAFKA_SASL_PASSWORD": WRONG}, status=2), "authentication")
+        wrong = {"TAUWATCH_KAFKA_SASL_PASSWORD": WRONG}
+        assert_refused(pipeline.run(*consume, env=wrong, status=2, fresh=True), "authentication")
         theirs = {"TAUWATCH_KAFKA_SSL_CA_LOCATION": str(certificates / "theirs.crt")}
-        assert_refused(pipeline.run(*consume, env=theirs, status=2), "certificate")
+        assert_refused(pipeline.run(*consume, env=theirs, status=2, fresh=True), "certificate")
         config.write_text(f"sasl.password={PASSWORD}\nsasl.pasword={PASSWORD}\n")
         assert_refused(pipeline.run(*consume, status=2), "sasl.pasword")
 
