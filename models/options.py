@@ -53,12 +53,13 @@ class Hyperparameters(_Trees, frozen=True, kw_only=True):
     trees: int = 250
     fraud_weight: float = 20.0
     depth: int | None = 20
-    min_leaf: int = 1
+    min_leaf: int | None = None
+    """None is 1, unless scikit-learn's engine finds that larger leaves rank better."""
     features_per_split: Literal["sqrt", "log2", "half"] = "sqrt"
 
     def __str__(self) -> str:
         return (
-            f"depth {self.depth or 'unlimited'}, leaves of {self.min_leaf}, {self.features_per_split} of the features, "
+            f"depth {self.depth or 'unlimited'}, leaves of {self.min_leaf or 'the default size'}, {self.features_per_split} of the features, "
             f"class weight {self.fraud_weight:g}"
         )
 

@@ -56,13 +56,17 @@ def _pace(row: Row) -> str:
     return f"{_counted(round(row[at.COUNT + A_DAY] + 1), 'payment')} in about a day; {_usually(row, row[USUAL_COUNT])}"
 
 
+def _paid(row: Row) -> str:
+    return "the amount is missing" if math.isnan(row[AMOUNT]) else f"paid {rounded(row[AMOUNT], 3)}"
+
+
 def _amount(row: Row) -> str:
     usual = f"usually {rounded(math.expm1(row[at.LOG_MEAN]))}" if row[at.TRANSACTIONS] else "the card is new"
-    return f"paid {rounded(row[AMOUNT], 3)}; {usual}"
+    return f"{_paid(row)}; {usual}"
 
 
 def _amount_of_kind(row: Row) -> str:
-    return f"paid {rounded(row[AMOUNT], 3)}; usually {rounded(math.expm1(row[CATEGORY_LOG_MEAN]))} for this kind"
+    return f"{_paid(row)}; usually {rounded(math.expm1(row[CATEGORY_LOG_MEAN]))} for this kind"
 
 
 def _recent_amounts(row: Row) -> str:

@@ -59,5 +59,7 @@ def history_inputs(
         own[derived.AMOUNT_FOR_CARD] = from_usual if own[at.TRANSACTIONS] else 0
         own[derived.HOUR_OF_DAY], own[derived.CATEGORY_LOG_MEAN] = hours[row], usual_amounts[row, 0]
         own[derived.AMOUNT_FOR_CATEGORY] = (log - usual_amounts[row, 0]) / (usual_amounts[row, 1] + 0.1)
+        if amounts[row] != amounts[row]:  # As 0 it would pass for the tiny payment that tests a stolen card.
+            own[derived.AMOUNT] = own[derived.AMOUNT_FOR_CARD] = own[derived.AMOUNT_FOR_CATEGORY] = np.nan
         for index in range(len(columns)):
             inputs[row, start + index] = own[columns[index]]

@@ -29,7 +29,7 @@ def fit_xgboost(examples: Examples, parameters: Hyperparameters, seed: int, prog
         "base_score": 0,
         "reg_lambda": 0,
         "max_depth": parameters.depth or 0,
-        "min_child_weight": parameters.min_leaf,
+        "min_child_weight": parameters.min_leaf or 1,
         "colsample_bynode": _share_of_features(examples.inputs, parameters),
         "nthread": 1,
     }

@@ -132,3 +132,13 @@ def test_reasons_read_as_an_analyst_would_say_them(shop):
     table = with_history(read_table(saved(frame, shop.file.with_name("spree.csv")), scorer.bundle.schema))
     said = {reason.feature: reason.value for reason in shop.bundle.reasons(table.transactions(), 20)[-1]}
     assert said["card's spending"] == "spent 1,250 in about a day; usually 90"
+
+
+def test_a_missing_amount_is_not_taken_for_a_payment_of_nothing(shop):
+    features, rows = shop.bundle.features, shop.table.transactions().take(np.flatnonzero(shop.table.frauds))
+    rows = replace(rows, amounts=rows.amounts * np.nan)
+    inputs = features.matrix(rows)
+    assert np.isnan(inputs).all(axis=0).sum() == 3
+    asked = [(features.names.index(f"amount for the {whose}"), 1.0) for whose in ("card", "category")]
+    said = features.reasons(rows, inputs, [asked])[0]
+    assert [reason.value.split(";")[0] for reason in said] == ["the amount is missing"] * 2

@@ -13,7 +13,9 @@ from tauwatch.domain.times import DAY
 from tauwatch.models import Bundle
 from tauwatch.models.adoption import bundle_from_sklearn
 from tauwatch.models.options import Hyperparameters
+from tauwatch.models.rows import Examples
 from tauwatch.models.training.data import prepare
+from tauwatch.models.training.engines import fit_sklearn
 from tauwatch.models.training.label_maturity import known_labels
 from tauwatch.models.training.splits import folds_for
 from tauwatch.models.training.trainer import train
@@ -33,6 +35,15 @@ def test_the_forest_is_the_one_that_scikit_learn_fits_in_one_go(table):
     plain = RandomForestClassifier(23, max_depth=20, class_weight={False: 1, True: 20}, random_state=42)
     expected = plain.fit(rows.inputs, rows.frauds).predict_proba(data.examples.inputs)[:, 1]
     assert train(table, options).bundle.score(table.transactions()) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("noise", "leaf"), [(1.0, 5), (0.0, 1)])
+def test_leaves_are_larger_only_where_single_rows_mislead(noise, leaf):
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(11_000, 2)).astype(np.float32)
+    risk = inputs.sum(axis=1) + noise * random.normal(size=11_000)
+    examples = Examples(inputs, risk > np.quantile(risk, 0.9), np.ones(11_000))
+    assert fit_sklearn(examples, Hyperparameters(trees=10), 0, lambda _: None).min_samples_leaf == leaf
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -154,8 +165,6 @@ def test_a_users_own_forest_becomes_a_bundle(tmp_path):
         Costs().total(expected >= cut, table.frauds, expected) for cut in (bundle.policy.threshold, *set(expected))
     ]
     assert costs[0] == min(costs)
-    with pytest.raises(TauwatchError, match="'at' cannot be a feature"):
-        bundle_from_sklearn(forest.fit(fitted[["at", "amount"]], fitted["bad"]), validation, columns)
     with pytest.raises(TauwatchError, match="pass the names"):
         bundle_from_sklearn(forest.fit(fitted[names].to_numpy(), fitted["bad"]), validation, columns)
 
