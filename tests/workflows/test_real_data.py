@@ -19,7 +19,7 @@ FILES = {
 def data_set(request, real_data, tmp_path_factory):
     name, rows, seconds = FILES[request.param]
     file, model = real_data / name, tmp_path_factory.mktemp("model") / "model.tauwatch"
-    tauwatch("train", file, "--out", model, "--engine", "xgboost", "--trees", 50)
+    tauwatch("train", file, "--out", model, "--engine", "xgboost", "--trees", 16)
     scored = list(csv.DictReader(io.StringIO(tauwatch("score", file, "--model", model).stdout)))
     assert len(scored) == rows
     alerts = sorted((row["transaction_id"], float(row["score"])) for row in scored if row["alert"] == "1")
