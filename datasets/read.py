@@ -83,8 +83,8 @@ def without_unscored(table: Table, file: str) -> Table:
 def _require_keys(table: Table, file: str) -> None:
     """Without them every card would be new, and nothing would show it."""
     schema, columns = table.schema, table.columns
-    for option, name in (("entity", schema.entity_column), ("merchant", schema.merchant_column)):
-        if schema.history and name and name not in columns.column_names:
+    for option, name in zip(("entity", "merchant"), schema.history_keys, strict=True):
+        if name and name not in columns.column_names:
             raise TauwatchError(
                 f"{file} has no column {shown(name)}, which the model's history needs: pass --{option}-column NAME if "
                 "it has another name, or add it as an empty column"

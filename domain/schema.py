@@ -68,6 +68,11 @@ class Schema(Struct, frozen=True, kw_only=True):
         roles = self.entity_column, self.merchant_column, self.amount_column, self.habit_column
         return dict(zip(("card", "merchant", "amount", "category"), roles, strict=True))
 
+    @property
+    def history_keys(self) -> tuple[str | None, str | None]:
+        """The card and merchant columns, as far as a history needs them."""
+        return (self.entity_column, self.merchant_column) if self.history else (None, None)
+
     def for_history(self) -> Schema:
         """With no features but those that history is made from."""
         return replace(self, numeric=(), categorical=(self.habit_column,) if self.habit_column else ())

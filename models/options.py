@@ -59,8 +59,8 @@ class Hyperparameters(_Trees, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         return (
-            f"depth {self.depth or 'unlimited'}, leaves of {self.min_leaf or 'the default size'}, {self.features_per_split} of the features, "
-            f"class weight {self.fraud_weight:g}"
+            f"depth {self.depth or 'unlimited'}, leaves of {self.min_leaf or 'the default size'}, "
+            f"{self.features_per_split} of the features, class weight {self.fraud_weight:g}"
         )
 
     def features_at_a_split(self, features: int) -> int:

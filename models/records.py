@@ -35,7 +35,7 @@ def from_dicts(records: Sequence[Record], schema: Schema) -> tuple[Transactions,
             raise BadRecord(f"row {row} is a {type(record).__name__}: give dicts, or a pandas DataFrame")
         if not needed <= record.keys():
             raise BadRecord(f"row {row} has no field {min(needed - record.keys())!r}; write None for a missing value")
-    names = _key_columns(schema)
+    names = schema.history_keys
     has_all = len(needed) == len(schema.inputs) and all(name in records[0] for name in names if name)
     if has_all and (times := _plain_times(records, schema)) is not None:
         columns = _DictColumns(records)
@@ -53,7 +53,7 @@ def from_frame(frame: pd.DataFrame, schema: Schema) -> tuple[Transactions, Keys]
 
     needless = ID, LABEL_TIME, schema.id_column, schema.label_column
     read = frame_table(frame, schema if schema.history else replace(schema, entity_column=None), needless)
-    names = [name if name in read.columns.column_names else None for name in _key_columns(schema)]
+    names = [name if name in read.columns.column_names else None for name in schema.history_keys]
     keys = [read.columns[name].cast("string").fill_null("").to_pylist() if name else None for name in names]
     for row, cause in unscorable(transactions := read.transactions(), schema).items():
         raise BadRecord(f"row {row + 1}: {cause}")
@@ -78,11 +78,7 @@ def frame_table(frame: pd.DataFrame, schema: Schema, without: Sequence[str | Non
 
 
 def lacking_keys(keys: Keys, schema: Schema) -> list[str]:
-    return [name for name, values in zip(_key_columns(schema), keys, strict=True) if name and values is None]
-
-
-def _key_columns(schema: Schema) -> tuple[str | None, str | None]:
-    return (schema.entity_column, schema.merchant_column) if schema.history else (None, None)
+    return [name for name, values in zip(schema.history_keys, keys, strict=True) if name and values is None]
 
 
 def _plain_times(records: Sequence[Record], schema: Schema) -> NDArray[np.float64] | None:

@@ -50,7 +50,7 @@ def dry_run(
     ]
     decisions = _with_history(kafka, store, scorer, decoded) if schema.history else scorer.score(decoded.transactions)
     columns = {name: decoded.columns.values(name) for name in schema.inputs}
-    for name in filter(None, (schema.entity_column, schema.merchant_column) if schema.history else ()):
+    for name in filter(None, schema.history_keys):
         columns.setdefault(name, ["(present)" if key else None for key in decoded.keys(name)])
     for index, row in enumerate(decoded.rows.tolist()):
         preview = previews[row]
@@ -62,7 +62,7 @@ def dry_run(
 
 
 def _with_history(kafka: Broker, store: Store, scorer: Scorer, decoded: Decoded) -> Decisions:
-    replica, schema, secret = Replica(store), scorer.bundle.schema, 0
+    replica, schema, secret = Replica(store, read_only=True), scorer.bundle.schema, 0
     replica.catch_up()
     if read_counts(store)["scored"] or replica.history.cards:  # or asking for the key would draw one
         secret = entity_key(kafka, store)

@@ -66,7 +66,12 @@ class Charts:
             data.append(point | {"name": f"{name}: τ = {threshold_text(threshold)}", "hoverinfo": "skip"})
         return figure(
             data,
-            axis("Threshold τ (uneven scale)", range=[0, 1], tickvals=place(ticks), ticktext=list(map(threshold_text, ticks))),
+            axis(
+                "Threshold τ (uneven scale)",
+                range=[0, 1],
+                tickvals=place(ticks),
+                ticktext=list(map(threshold_text, ticks)),
+            ),
             axis(f"{plain(self.say.cost_title)} per day", range=[0, 1.1 * min(top, max(costs)) or 1]),
             showlegend=True,
         )

@@ -34,7 +34,7 @@ def model_fault(
     schema = metadata.schema
     decoded = TransactionDecoder(schema, mapping).decode(readable)
     causes = decoded.causes
-    for name in filter(None, (schema.entity_column, schema.merchant_column) if schema.history else ()):
+    for name in filter(None, schema.history_keys):
         if len(decoded.ids) >= _TELLING_RECORDS and not any(decoded.keys(name)):
             causes = dict.fromkeys(range(len(readable)), f"none has the `{name}` that its history needs")
     if not causes:

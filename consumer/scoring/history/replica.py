@@ -30,8 +30,8 @@ _RETURNS_TO_TRUST, _CROSSING_IF_KEYED = 20_000, 0.001
 
 
 class Replica:
-    def __init__(self, store: Store) -> None:
-        self._store, self.history = store, History()
+    def __init__(self, store: Store, read_only: bool = False) -> None:
+        self._store, self._read_only, self.history = store, read_only, History()
         self._snapshot, self._entry = Snapshot(), START
         self._own_entries: set[bytes] = set()
         self._logged_bytes = 0
@@ -72,7 +72,7 @@ class Replica:
             unkeyed = history.crossed > history.returned * (
                 _CROSSING_IF_KEYED if self.unkeyed else _CROSSING_IF_UNKEYED
             )
-            if unkeyed != self.unkeyed:
+            if unkeyed != self.unkeyed and not self._read_only:
                 set_unkeyed(self._store, unkeyed)
             self.unkeyed, history.returned, history.crossed = unkeyed, 0, 0
 
