@@ -23,6 +23,8 @@ LONGEST_FIRST = (
     *("faults/test_export.py", "faults/test_records.py", "faults/test_dead_letters.py", "faults/test_clock.py"),
 )
 
+collect_ignore = ["support"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 

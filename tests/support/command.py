@@ -16,7 +16,7 @@ from subprocess import CompletedProcess
 from . import forked
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([f"{__package__}.preload"])
+_FORKS.set_forkserver_preload(["support.preload"])
 
 
 class Fork:

@@ -26,4 +26,5 @@ def run(main, arguments, env, stdin, stdout, stderr):
         os.set_inheritable(number, True)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115
     sys.argv = ["tauwatch", *arguments]
+    assert "support.preload" in sys.modules, "the fork server passes over an ImportError in support.preload"
     main()
