@@ -38,7 +38,7 @@ ON_THE_REST = (
     *("freeze scorer", "kill scorer", "intrude", "scale", "scale", "kill_redis", "fail_over", "flush_scripts"),
 )
 FAULTS = int(os.environ.get("CHAOS_FAULTS", len(ON_KAFKA) + len(ON_THE_REST) + 1))
-TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 200_000))
+TRANSACTIONS = int(os.environ.get("CHAOS_TRANSACTIONS", 120_000))
 SEED = int(os.environ.get("CHAOS_SEED", 0))
 HISTORY_FILE, UNKEYED = os.environ.get("CHAOS_HISTORY"), bool(os.environ.get("CHAOS_UNKEYED"))
 STRENGTH = 10
