@@ -70,7 +70,7 @@ class ReplyLoser(socketserver.ThreadingTCPServer):
             with suppress(OSError):
                 while (reply := redis.recv(1 << 16)) and not doomed:
                     request.sendall(reply)
-                self.lost += doomed if reply == b":1\r\n" else []
+                self.lost += doomed if reply.startswith((b":1\r\n", b"*")) else []  # a save gives 1, a commit a list
                 request.shutdown(socket.SHUT_RDWR)
 
         with socket.create_connection(("127.0.0.1", self._port)) as redis, suppress(OSError):
