@@ -12,19 +12,27 @@ from ...domain.policy import USUAL_CANDIDATES
 
 # A typical forest breaks even at a score of 0.1, and its calibration has this slope.
 _FROM_BREAK_EVEN = 1.5 * (log_odds(USUAL_CANDIDATES) - log_odds(0.1))
-_LOWEST_SHARE, _NEAREST_TO_AN_END = 0.25, 0.1
+_MOST_ALERTS = 0.3
+"""The share of rows that the lowest candidate alerts on."""
+_NEAREST_TO_AN_END = 0.1
 
 
 def candidate_scores(policy: Policy, scores: NDArray[np.float64]) -> tuple[float, ...]:
-    """They lie around break-even, in log-odds, as a forest's do, and closer where ``scores`` do not reach as far."""
-    calibration = policy.calibration
-    low, high = calibration.log_odds([np.quantile(scores, _LOWEST_SHARE), scores.max()])
-    if high - low < 1e-3:  # nearly all rows have one score, or the scores say nothing
-        low, high = calibration.log_odds(calibration.bounds)
+    """They lie around break-even as a forest's do: above it by their log-odds, and below it by their alerts.
+
+    Frauds are too few down there to trust the calibration, and new fraud goes where the traffic is.
+    """
+    calibration, (distinct, counts) = policy.calibration, np.unique(scores, return_counts=True)
+    low, high = calibration.log_odds(distinct[[0, -1]] if len(distinct) > 1 else calibration.bounds)
     margin = _NEAREST_TO_AN_END * (high - low)
     even = float(np.clip(math.log(policy.costs.fp / policy.costs.fn), low + margin, high - margin))
-    down, up = min((low - even) / _FROM_BREAK_EVEN[0], 1), min((high - even) / _FROM_BREAK_EVEN[-1], 1)
-    exact = calibration.score_at(even + _FROM_BREAK_EVEN * np.where(_FROM_BREAK_EVEN < 0, down, up))
+    exact = calibration.score_at(even + _FROM_BREAK_EVEN * min((high - even) / _FROM_BREAK_EVEN[-1], 1))
+    if len(distinct) > 1:
+        rarity = -np.log(counts[::-1].cumsum()[::-1] / len(scores))
+        at_even = float(np.interp(calibration.score_at(even), distinct, rarity))
+        shares = _FROM_BREAK_EVEN[lower := _FROM_BREAK_EVEN < 0] / _FROM_BREAK_EVEN[0]
+        lowest = min(-math.log(_MOST_ALERTS), at_even / 2)
+        exact[lower] = np.interp(at_even + shares * (lowest - at_even), rarity, distinct)
     # Each is rounded within its own stretch, so that they stay in order.
     edges = np.concatenate([[1.5 * exact[0] - exact[1] / 2], (exact[:-1] + exact[1:]) / 2, exact[-1:]])
     edges = edges.clip(*calibration.bounds).tolist()
