@@ -11,7 +11,7 @@ from ...domain.calibration import log_odds
 from ...domain.policy import USUAL_CANDIDATES
 
 # A typical forest breaks even at a score of 0.1, and its calibration has this slope.
-_FROM_BREAK_EVEN = 1.5 * (log_odds(USUAL_CANDIDATES) - log_odds(0.1))
+_FROM_BREAK_EVEN = 2.25 * (log_odds(USUAL_CANDIDATES) - log_odds(0.1))
 _MOST_ALERTS = 0.3
 """The share of rows that the lowest candidate alerts on."""
 _NEAREST_TO_AN_END = 0.1
@@ -26,7 +26,8 @@ def candidate_scores(policy: Policy, scores: NDArray[np.float64]) -> tuple[float
     low, high = calibration.log_odds(distinct[[0, -1]] if len(distinct) > 1 else calibration.bounds)
     margin = _NEAREST_TO_AN_END * (high - low)
     even = float(np.clip(math.log(policy.costs.fp / policy.costs.fn), low + margin, high - margin))
-    exact = calibration.score_at(even + _FROM_BREAK_EVEN * min((high - even) / _FROM_BREAK_EVEN[-1], 1))
+    # Those that would lie past the highest score crowd under it.
+    exact = calibration.score_at(even - (high - even) * np.expm1(-_FROM_BREAK_EVEN.clip(0) / (high - even)))
     if len(distinct) > 1:
         rarity = -np.log(counts[::-1].cumsum()[::-1] / len(scores))
         at_even = float(np.interp(calibration.score_at(even), distinct, rarity))

@@ -12,7 +12,7 @@ With scores that are true probabilities, a miss at 9 and a false alert at 1, bot
 >>> frauds = random.random(100_000) < scores
 >>> rows = LabelledScores(scores, frauds, amounts=np.ones(100_000), weights=np.ones(100_000), per_day=1000)
 >>> [round(choose_policy(rows, rule, Costs(fn=9, fp=1), Limits()).threshold, 2) for rule in ("argmin", "calibrated")]
-[0.11, 0.11]
+[0.11, 0.1]
 """
 
 from dataclasses import dataclass

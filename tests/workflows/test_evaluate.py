@@ -93,7 +93,7 @@ def test_a_rivals_figures_are_those_of_fitting_it_directly(result, table):
     data = prepare(table, OPTIONS)
     fitted, test = data.examples.take(data.split.train), data.examples.take(data.split.test)
     fitted_inputs, test_inputs = (
-        np.nan_to_num(rows.inputs, nan=np.nanmean(fitted.inputs[:, 0])) for rows in (fitted, test)
+        np.where(np.isnan(rows.inputs), np.nanmean(fitted.inputs, axis=0), rows.inputs) for rows in (fitted, test)
     )
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(fitted_inputs, fitted.frauds)
     scores = model.predict_proba(test_inputs)[:, 1]

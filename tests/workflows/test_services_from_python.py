@@ -13,7 +13,7 @@ from tauwatch.workflows.services import MappingOptions, Pipeline
 
 def process_settings():
     handlers = [logging.getLogger(name).handlers[:] for name in (None, "tauwatch", "kafka.net")]
-    return handlers, signal.getsignal(signal.SIGTERM), gc.get_threshold(), gc.get_freeze_count()
+    return handlers, signal.getsignal(signal.SIGTERM)
 
 
 def connected(pipeline):
@@ -21,7 +21,9 @@ def connected(pipeline):
     return Pipeline.connect(env["TAUWATCH_NAME"], kafka=env["TAUWATCH_KAFKA"], redis=env["TAUWATCH_REDIS"])
 
 
-def test_both_services_run_in_threads_until_they_are_stopped(pipeline, cards):
+def test_both_services_run_in_threads_until_they_are_stopped(pipeline, cards, monkeypatch):
+    for name in ("freeze", "set_threshold"):
+        monkeypatch.setattr(gc, name, lambda *_: pytest.fail("the garbage collector was changed"))
     before, stop, started = process_settings(), threading.Event(), threading.Event()
     pipeline.send(cards.records[:500])
     with connected(pipeline) as ours, ThreadPoolExecutor() as threads:
