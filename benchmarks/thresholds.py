@@ -10,6 +10,7 @@ import argparse
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
+from unittest import mock
 
 os.environ["OMP_NUM_THREADS"] = os.environ["LOKY_MAX_CPU_COUNT"] = "1"
 
@@ -63,7 +64,8 @@ def out_of_fold(name: str) -> tuple[LabelledScores, np.ndarray, np.ndarray]:
     """The forest's scores, empulse's cost-sensitive boosting's decisions, and each row's card."""
     table = read_table(data_file(FILES[name]), None, ColumnChoices(history=False), need_labels=True)
     options = TrainingOptions(engine="xgboost", all_rows=True)
-    rows = train(table, options).validation
+    with mock.patch("tauwatch.models.training.trainer.last_change", return_value=None):  # keeps every row
+        rows = train(table, options).validation
     inputs, boosted = prepare(table, options).examples.inputs, np.zeros(len(table), bool)
     for fitted, held in folds_by_entity(table, rows.frauds, options.seed):
         costs: dict[str, Any] = {"fn_cost": BY_AMOUNT.of_missing(rows.amounts[fitted]), "fp_cost": BY_AMOUNT.fp}
