@@ -10,7 +10,7 @@ from ...domain import Policy
 from ...domain.calibration import log_odds
 from ...domain.policy import USUAL_CANDIDATES
 
-# A typical forest breaks even at a score of 0.1, and its calibration has this slope.
+# In log-odds of fraud, for a forest that breaks even at a score of 0.1 and whose calibration has this slope.
 _FROM_BREAK_EVEN = 2.25 * (log_odds(USUAL_CANDIDATES) - log_odds(0.1))
 _MOST_ALERTS = 0.3
 """The share of rows that the lowest candidate alerts on."""

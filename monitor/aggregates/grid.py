@@ -19,7 +19,7 @@ def candidate_thresholds(policy: Policy) -> np.ndarray:
     """The model's own grid, in which the present threshold replaces the nearest candidate."""
     grid = np.array(policy.candidates)
     grid[np.abs(grid - policy.threshold).argmin()] = policy.threshold
-    return grid
+    return np.sort(grid)  # on a narrow scale, the highest candidates can be equal
 
 
 @compiled
