@@ -167,6 +167,10 @@ def _chain_ladder(
     oldest = reach = len(came_at) - 1
     while came_by[reach] < MIN_CHARGEBACKS / 2:
         reach -= 1
+    # At the oldest ages one card's burst can be nearly all there is, and a ratio to so few would scale every share.
+    for age in range(reach, int(came_by.argmax()), -1):
+        if came_at[age] > came_by[age] - came_at[age]:
+            reach = age - 1
     low, estimate, high = np.zeros(oldest + 1), np.zeros(oldest + 1), np.zeros(oldest + 1)
     share, variance, error = 1.0, 0.0, 0.0
     for age in range(oldest, 0, -1):

@@ -60,3 +60,12 @@ def test_a_ladder_of_any_length_ends_at_one(buckets):
     shares = np.array(ladder.arrivals().shares)
     assert (np.diff(shares, axis=0) >= 0).all() and (np.diff(shares[1]) >= 0).all()
     assert shares[:, -1].tolist() == [1, 1, 1]
+
+
+def test_a_late_burst_on_the_first_day_does_not_shrink_every_share():
+    random = np.random.default_rng(0)
+    times = random.uniform(1, 40, 600) * DAY
+    delays = 10 * DAY * random.lognormal(0, 0.6, 600)
+    times, delays = np.append(times, np.zeros(6)), np.append(delays, np.full(6, 39.9 * DAY))
+    shares = ChainLadder.of(times, times + delays, 40 * DAY, 120 * DAY).arrivals().shares.estimate
+    assert shares[10 * 6] == pytest.approx(0.5, abs=0.15)
