@@ -16,8 +16,9 @@ from tauwatch.stream.redis.client import Store
 
 # Files that mostly wait alternate with files that mostly compute.
 LONGEST_FIRST = (
-    *("faults/test_chaos.py", "workflows/test_real_data.py", "faults/test_kafka.py", "project/test_wheel.py"),
+    *("faults/test_chaos.py", "workflows/test_real_data.py", "monitor/test_cost.py", "project/test_wheel.py"),
     *("faults/test_brokers.py", "faults/test_health.py", "project/test_compose.py", "workflows/test_retuning_loop.py"),
+    "faults/test_kafka.py",
     *("faults/test_redis.py", "workflows/test_live_and_backtest.py", "faults/test_security.py"),
     *("consumer/scoring/test_decisions.py", "stream/kafka/test_clients.py", "faults/test_changes.py"),
     *("faults/test_export.py", "faults/test_records.py", "faults/test_dead_letters.py", "faults/test_clock.py"),

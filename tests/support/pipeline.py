@@ -24,7 +24,8 @@ from .cards import encoded
 from .command import Fork, tauwatch, tauwatch_json
 from .servers import CLIENTS
 
-PATIENCE = 90
+PATIENCE = 300
+"""Beside the chaos test, a service may get a tenth of a core, and have kernels to compile."""
 
 both_clients = pytest.mark.parametrize("pipeline", CLIENTS, indirect=True)
 
